@@ -1,0 +1,101 @@
+// Package config loads Covey's configuration: OpenCode's schema and files, with Covey's on top.
+package config
+
+// Config is everything that a job takes from files, after merging and substitution. It may hold
+// secrets. Its JSON is what a client sends to the server, not what users write.
+type Config struct {
+	// Project is the checkout's top folder, or the working directory outside git.
+	Project string `json:"project"`
+	Git     bool   `json:"git"`
+
+	Model             string              `json:"model,omitempty"`
+	SmallModel        string              `json:"small_model,omitempty"`
+	FallbackModels    []string            `json:"fallback_models,omitempty"`
+	Providers         map[string]Provider `json:"provider,omitempty"`
+	EnabledProviders  []string            `json:"enabled_providers,omitempty"`
+	DisabledProviders []string            `json:"disabled_providers,omitempty"`
+
+	DefaultAgent string `json:"default_agent,omitempty"`
+	// Agents holds what the user wrote. Package agent lays it over the built-in agents.
+	Agents        map[string]Agent `json:"agent,omitempty"`
+	SubagentDepth int              `json:"subagent_depth"`
+	MaxSubagents  int              `json:"max_subagents"`
+
+	Permission   []Rule        `json:"permission,omitempty"`
+	Instructions []Instruction `json:"instructions,omitempty"`
+
+	Compaction Compaction `json:"compaction"`
+	ToolOutput ToolOutput `json:"tool_output"`
+	Sandbox    Sandbox    `json:"sandbox"`
+	Shell      string     `json:"shell,omitempty"`
+	Snapshot   bool       `json:"snapshot"`
+	// ParkHours is how long a job waits out an outage or a quota before it fails.
+	ParkHours float64 `json:"park_hours"`
+
+	Webhook     Endpoint `json:"webhook,omitzero"`
+	WebSearch   Endpoint `json:"websearch,omitzero"`
+	Sourcegraph Endpoint `json:"sourcegraph,omitzero"`
+
+	// Warnings are for the user: unknown keys, and what was left out for want of trust.
+	Warnings []string `json:"-"`
+}
+
+// Rule says what becomes of the calls that match it. Of several, the last wins.
+type Rule struct {
+	Permission string `json:"permission"`
+	Pattern    string `json:"pattern"`
+	Action     Action `json:"action"`
+}
+
+// Action is a rule's verdict.
+type Action string
+
+// The actions, from the loosest to the strictest.
+const (
+	Allow Action = "allow"
+	Ask   Action = "ask"
+	Deny  Action = "deny"
+)
+
+// Agent defines an agent, or overrides a built-in one.
+type Agent struct {
+	Description string         `json:"description,omitempty"`
+	Mode        string         `json:"mode,omitempty"` // primary, subagent or all
+	Prompt      string         `json:"prompt,omitempty"`
+	Model       string         `json:"model,omitempty"`
+	Variant     string         `json:"variant,omitempty"`
+	Temperature *float64       `json:"temperature,omitempty"`
+	TopP        *float64       `json:"top_p,omitempty"`
+	Steps       int            `json:"steps,omitempty"`
+	Permission  []Rule         `json:"permission,omitempty"`
+	Disable     bool           `json:"disable,omitempty"`
+	Hidden      bool           `json:"hidden,omitempty"`
+	Color       string         `json:"color,omitempty"`
+	Options     map[string]any `json:"options,omitempty"`
+}
+
+// Instruction is the text of a file such as AGENTS.md.
+type Instruction struct {
+	Source string `json:"source"`
+	Text   string `json:"text"`
+}
+
+// Compaction says how a conversation is kept inside the model's window.
+type Compaction struct {
+	Auto                 bool `json:"auto"`
+	Prune                bool `json:"prune"`
+	Reserved             int  `json:"reserved,omitempty"`
+	PreserveRecentTokens int  `json:"preserve_recent_tokens,omitempty"`
+}
+
+// ToolOutput bounds what a model is shown of one call.
+type ToolOutput struct {
+	MaxLines int `json:"max_lines,omitempty"`
+	MaxBytes int `json:"max_bytes,omitempty"`
+}
+
+// Endpoint is an HTTP service that the user chose.
+type Endpoint struct {
+	URL     string            `json:"url,omitempty"`
+	Headers map[string]string `json:"headers,omitempty"`
+}
