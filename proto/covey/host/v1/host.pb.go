@@ -23,6 +23,63 @@ const (
 	_ = protoimpl.EnforceVersion(protoimpl.MaxVersion - 20)
 )
 
+// Effect is what a tool can do to files, which decides how a call is journalled and settled.
+type Effect int32
+
+const (
+	// Treated as a command.
+	Effect_EFFECT_UNSPECIFIED Effect = 0
+	// Changes nothing, so it may run again.
+	Effect_EFFECT_READ Effect = 1
+	// Plans writes, which the host journals and applies.
+	Effect_EFFECT_EDIT Effect = 2
+	// May do anything, so it never runs twice.
+	Effect_EFFECT_COMMAND Effect = 3
+)
+
+// Enum value maps for Effect.
+var (
+	Effect_name = map[int32]string{
+		0: "EFFECT_UNSPECIFIED",
+		1: "EFFECT_READ",
+		2: "EFFECT_EDIT",
+		3: "EFFECT_COMMAND",
+	}
+	Effect_value = map[string]int32{
+		"EFFECT_UNSPECIFIED": 0,
+		"EFFECT_READ":        1,
+		"EFFECT_EDIT":        2,
+		"EFFECT_COMMAND":     3,
+	}
+)
+
+func (x Effect) Enum() *Effect {
+	p := new(Effect)
+	*p = x
+	return p
+}
+
+func (x Effect) String() string {
+	return protoimpl.X.EnumStringOf(x.Descriptor(), protoreflect.EnumNumber(x))
+}
+
+func (Effect) Descriptor() protoreflect.EnumDescriptor {
+	return file_covey_host_v1_host_proto_enumTypes[0].Descriptor()
+}
+
+func (Effect) Type() protoreflect.EnumType {
+	return &file_covey_host_v1_host_proto_enumTypes[0]
+}
+
+func (x Effect) Number() protoreflect.EnumNumber {
+	return protoreflect.EnumNumber(x)
+}
+
+// Deprecated: Use Effect.Descriptor instead.
+func (Effect) EnumDescriptor() ([]byte, []int) {
+	return file_covey_host_v1_host_proto_rawDescGZIP(), []int{0}
+}
+
 // Sandbox describes one agent's sandbox. If the description changes, the sandbox is started anew.
 type Sandbox struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -386,7 +443,8 @@ type RunRequest struct {
 	Again bool   `protobuf:"varint,3,opt,name=again,proto3" json:"again,omitempty"`
 	Grant *Grant `protobuf:"bytes,4,opt,name=grant,proto3" json:"grant,omitempty"`
 	// Only report on a call that has begun: start nothing.
-	SettleOnly    bool `protobuf:"varint,5,opt,name=settle_only,json=settleOnly,proto3" json:"settle_only,omitempty"`
+	SettleOnly    bool   `protobuf:"varint,5,opt,name=settle_only,json=settleOnly,proto3" json:"settle_only,omitempty"`
+	Effect        Effect `protobuf:"varint,6,opt,name=effect,proto3,enum=covey.host.v1.Effect" json:"effect,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -454,6 +512,13 @@ func (x *RunRequest) GetSettleOnly() bool {
 		return x.SettleOnly
 	}
 	return false
+}
+
+func (x *RunRequest) GetEffect() Effect {
+	if x != nil {
+		return x.Effect
+	}
+	return Effect_EFFECT_UNSPECIFIED
 }
 
 // Grant is what the user approved beyond the sandbox, for one call.
@@ -1335,7 +1400,7 @@ const file_covey_host_v1_host_proto_rawDesc = "" +
 	"\asandbox\x18\x01 \x01(\v2\x16.covey.host.v1.SandboxR\asandbox\x12\x14\n" +
 	"\x05paths\x18\x02 \x03(\tR\x05paths\"'\n" +
 	"\x0fResolveResponse\x12\x14\n" +
-	"\x05paths\x18\x01 \x03(\tR\x05paths\"\xcc\x01\n" +
+	"\x05paths\x18\x01 \x03(\tR\x05paths\"\xfb\x01\n" +
 	"\n" +
 	"RunRequest\x120\n" +
 	"\asandbox\x18\x01 \x01(\v2\x16.covey.host.v1.SandboxR\asandbox\x12)\n" +
@@ -1343,7 +1408,8 @@ const file_covey_host_v1_host_proto_rawDesc = "" +
 	"\x05again\x18\x03 \x01(\bR\x05again\x12*\n" +
 	"\x05grant\x18\x04 \x01(\v2\x14.covey.host.v1.GrantR\x05grant\x12\x1f\n" +
 	"\vsettle_only\x18\x05 \x01(\bR\n" +
-	"settleOnly\"_\n" +
+	"settleOnly\x12-\n" +
+	"\x06effect\x18\x06 \x01(\x0e2\x15.covey.host.v1.EffectR\x06effect\"_\n" +
 	"\x05Grant\x12\x1a\n" +
 	"\breadable\x18\x01 \x03(\tR\breadable\x12\x1a\n" +
 	"\bwritable\x18\x02 \x03(\tR\bwritable\x12\x1e\n" +
@@ -1396,7 +1462,12 @@ const file_covey_host_v1_host_proto_rawDesc = "" +
 	"\x0fDiagnoseRequest\x120\n" +
 	"\asandbox\x18\x01 \x01(\v2\x16.covey.host.v1.SandboxR\asandbox\";\n" +
 	"\x10DiagnoseResponse\x12'\n" +
-	"\x06checks\x18\x01 \x03(\v2\x0f.covey.v1.CheckR\x06checks2\xd3\x05\n" +
+	"\x06checks\x18\x01 \x03(\v2\x0f.covey.v1.CheckR\x06checks*V\n" +
+	"\x06Effect\x12\x16\n" +
+	"\x12EFFECT_UNSPECIFIED\x10\x00\x12\x0f\n" +
+	"\vEFFECT_READ\x10\x01\x12\x0f\n" +
+	"\vEFFECT_EDIT\x10\x02\x12\x12\n" +
+	"\x0eEFFECT_COMMAND\x10\x032\xd3\x05\n" +
 	"\vHostService\x12H\n" +
 	"\aPrepare\x12\x1d.covey.host.v1.PrepareRequest\x1a\x1e.covey.host.v1.PrepareResponse\x12H\n" +
 	"\aResolve\x12\x1d.covey.host.v1.ResolveRequest\x1a\x1e.covey.host.v1.ResolveResponse\x12>\n" +
@@ -1421,79 +1492,82 @@ func file_covey_host_v1_host_proto_rawDescGZIP() []byte {
 	return file_covey_host_v1_host_proto_rawDescData
 }
 
+var file_covey_host_v1_host_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
 var file_covey_host_v1_host_proto_msgTypes = make([]protoimpl.MessageInfo, 23)
 var file_covey_host_v1_host_proto_goTypes = []any{
-	(*Sandbox)(nil),          // 0: covey.host.v1.Sandbox
-	(*PrepareRequest)(nil),   // 1: covey.host.v1.PrepareRequest
-	(*PrepareResponse)(nil),  // 2: covey.host.v1.PrepareResponse
-	(*ResolveRequest)(nil),   // 3: covey.host.v1.ResolveRequest
-	(*ResolveResponse)(nil),  // 4: covey.host.v1.ResolveResponse
-	(*RunRequest)(nil),       // 5: covey.host.v1.RunRequest
-	(*Grant)(nil),            // 6: covey.host.v1.Grant
-	(*RunResponse)(nil),      // 7: covey.host.v1.RunResponse
-	(*ReleaseRequest)(nil),   // 8: covey.host.v1.ReleaseRequest
-	(*ReleaseResponse)(nil),  // 9: covey.host.v1.ReleaseResponse
-	(*ForkRequest)(nil),      // 10: covey.host.v1.ForkRequest
-	(*ForkResponse)(nil),     // 11: covey.host.v1.ForkResponse
-	(*MergeRequest)(nil),     // 12: covey.host.v1.MergeRequest
-	(*MergeResponse)(nil),    // 13: covey.host.v1.MergeResponse
-	(*DiscardRequest)(nil),   // 14: covey.host.v1.DiscardRequest
-	(*DiscardResponse)(nil),  // 15: covey.host.v1.DiscardResponse
-	(*RevertRequest)(nil),    // 16: covey.host.v1.RevertRequest
-	(*RevertResponse)(nil),   // 17: covey.host.v1.RevertResponse
-	(*DiffRequest)(nil),      // 18: covey.host.v1.DiffRequest
-	(*DiffResponse)(nil),     // 19: covey.host.v1.DiffResponse
-	(*DiagnoseRequest)(nil),  // 20: covey.host.v1.DiagnoseRequest
-	(*DiagnoseResponse)(nil), // 21: covey.host.v1.DiagnoseResponse
-	nil,                      // 22: covey.host.v1.ForkResponse.ConflictsEntry
-	(*v1.ReadRule)(nil),      // 23: covey.worker.v1.ReadRule
-	(*v1.Call)(nil),          // 24: covey.worker.v1.Call
-	(*v11.ToolResult)(nil),   // 25: covey.v1.ToolResult
-	(*v11.FileChange)(nil),   // 26: covey.v1.FileChange
-	(*v11.Check)(nil),        // 27: covey.v1.Check
+	(Effect)(0),              // 0: covey.host.v1.Effect
+	(*Sandbox)(nil),          // 1: covey.host.v1.Sandbox
+	(*PrepareRequest)(nil),   // 2: covey.host.v1.PrepareRequest
+	(*PrepareResponse)(nil),  // 3: covey.host.v1.PrepareResponse
+	(*ResolveRequest)(nil),   // 4: covey.host.v1.ResolveRequest
+	(*ResolveResponse)(nil),  // 5: covey.host.v1.ResolveResponse
+	(*RunRequest)(nil),       // 6: covey.host.v1.RunRequest
+	(*Grant)(nil),            // 7: covey.host.v1.Grant
+	(*RunResponse)(nil),      // 8: covey.host.v1.RunResponse
+	(*ReleaseRequest)(nil),   // 9: covey.host.v1.ReleaseRequest
+	(*ReleaseResponse)(nil),  // 10: covey.host.v1.ReleaseResponse
+	(*ForkRequest)(nil),      // 11: covey.host.v1.ForkRequest
+	(*ForkResponse)(nil),     // 12: covey.host.v1.ForkResponse
+	(*MergeRequest)(nil),     // 13: covey.host.v1.MergeRequest
+	(*MergeResponse)(nil),    // 14: covey.host.v1.MergeResponse
+	(*DiscardRequest)(nil),   // 15: covey.host.v1.DiscardRequest
+	(*DiscardResponse)(nil),  // 16: covey.host.v1.DiscardResponse
+	(*RevertRequest)(nil),    // 17: covey.host.v1.RevertRequest
+	(*RevertResponse)(nil),   // 18: covey.host.v1.RevertResponse
+	(*DiffRequest)(nil),      // 19: covey.host.v1.DiffRequest
+	(*DiffResponse)(nil),     // 20: covey.host.v1.DiffResponse
+	(*DiagnoseRequest)(nil),  // 21: covey.host.v1.DiagnoseRequest
+	(*DiagnoseResponse)(nil), // 22: covey.host.v1.DiagnoseResponse
+	nil,                      // 23: covey.host.v1.ForkResponse.ConflictsEntry
+	(*v1.ReadRule)(nil),      // 24: covey.worker.v1.ReadRule
+	(*v1.Call)(nil),          // 25: covey.worker.v1.Call
+	(*v11.ToolResult)(nil),   // 26: covey.v1.ToolResult
+	(*v11.FileChange)(nil),   // 27: covey.v1.FileChange
+	(*v11.Check)(nil),        // 28: covey.v1.Check
 }
 var file_covey_host_v1_host_proto_depIdxs = []int32{
-	23, // 0: covey.host.v1.Sandbox.read_rules:type_name -> covey.worker.v1.ReadRule
-	0,  // 1: covey.host.v1.PrepareRequest.sandbox:type_name -> covey.host.v1.Sandbox
-	0,  // 2: covey.host.v1.ResolveRequest.sandbox:type_name -> covey.host.v1.Sandbox
-	0,  // 3: covey.host.v1.RunRequest.sandbox:type_name -> covey.host.v1.Sandbox
-	24, // 4: covey.host.v1.RunRequest.call:type_name -> covey.worker.v1.Call
-	6,  // 5: covey.host.v1.RunRequest.grant:type_name -> covey.host.v1.Grant
-	25, // 6: covey.host.v1.RunResponse.result:type_name -> covey.v1.ToolResult
-	0,  // 7: covey.host.v1.ForkRequest.parent:type_name -> covey.host.v1.Sandbox
-	22, // 8: covey.host.v1.ForkResponse.conflicts:type_name -> covey.host.v1.ForkResponse.ConflictsEntry
-	0,  // 9: covey.host.v1.MergeRequest.parent:type_name -> covey.host.v1.Sandbox
-	26, // 10: covey.host.v1.MergeResponse.changes:type_name -> covey.v1.FileChange
-	26, // 11: covey.host.v1.RevertRequest.changes:type_name -> covey.v1.FileChange
-	26, // 12: covey.host.v1.RevertResponse.changes:type_name -> covey.v1.FileChange
-	26, // 13: covey.host.v1.DiffRequest.changes:type_name -> covey.v1.FileChange
-	0,  // 14: covey.host.v1.DiagnoseRequest.sandbox:type_name -> covey.host.v1.Sandbox
-	27, // 15: covey.host.v1.DiagnoseResponse.checks:type_name -> covey.v1.Check
-	1,  // 16: covey.host.v1.HostService.Prepare:input_type -> covey.host.v1.PrepareRequest
-	3,  // 17: covey.host.v1.HostService.Resolve:input_type -> covey.host.v1.ResolveRequest
-	5,  // 18: covey.host.v1.HostService.Run:input_type -> covey.host.v1.RunRequest
-	8,  // 19: covey.host.v1.HostService.Release:input_type -> covey.host.v1.ReleaseRequest
-	10, // 20: covey.host.v1.HostService.Fork:input_type -> covey.host.v1.ForkRequest
-	12, // 21: covey.host.v1.HostService.Merge:input_type -> covey.host.v1.MergeRequest
-	14, // 22: covey.host.v1.HostService.Discard:input_type -> covey.host.v1.DiscardRequest
-	16, // 23: covey.host.v1.HostService.Revert:input_type -> covey.host.v1.RevertRequest
-	18, // 24: covey.host.v1.HostService.Diff:input_type -> covey.host.v1.DiffRequest
-	20, // 25: covey.host.v1.HostService.Diagnose:input_type -> covey.host.v1.DiagnoseRequest
-	2,  // 26: covey.host.v1.HostService.Prepare:output_type -> covey.host.v1.PrepareResponse
-	4,  // 27: covey.host.v1.HostService.Resolve:output_type -> covey.host.v1.ResolveResponse
-	7,  // 28: covey.host.v1.HostService.Run:output_type -> covey.host.v1.RunResponse
-	9,  // 29: covey.host.v1.HostService.Release:output_type -> covey.host.v1.ReleaseResponse
-	11, // 30: covey.host.v1.HostService.Fork:output_type -> covey.host.v1.ForkResponse
-	13, // 31: covey.host.v1.HostService.Merge:output_type -> covey.host.v1.MergeResponse
-	15, // 32: covey.host.v1.HostService.Discard:output_type -> covey.host.v1.DiscardResponse
-	17, // 33: covey.host.v1.HostService.Revert:output_type -> covey.host.v1.RevertResponse
-	19, // 34: covey.host.v1.HostService.Diff:output_type -> covey.host.v1.DiffResponse
-	21, // 35: covey.host.v1.HostService.Diagnose:output_type -> covey.host.v1.DiagnoseResponse
-	26, // [26:36] is the sub-list for method output_type
-	16, // [16:26] is the sub-list for method input_type
-	16, // [16:16] is the sub-list for extension type_name
-	16, // [16:16] is the sub-list for extension extendee
-	0,  // [0:16] is the sub-list for field type_name
+	24, // 0: covey.host.v1.Sandbox.read_rules:type_name -> covey.worker.v1.ReadRule
+	1,  // 1: covey.host.v1.PrepareRequest.sandbox:type_name -> covey.host.v1.Sandbox
+	1,  // 2: covey.host.v1.ResolveRequest.sandbox:type_name -> covey.host.v1.Sandbox
+	1,  // 3: covey.host.v1.RunRequest.sandbox:type_name -> covey.host.v1.Sandbox
+	25, // 4: covey.host.v1.RunRequest.call:type_name -> covey.worker.v1.Call
+	7,  // 5: covey.host.v1.RunRequest.grant:type_name -> covey.host.v1.Grant
+	0,  // 6: covey.host.v1.RunRequest.effect:type_name -> covey.host.v1.Effect
+	26, // 7: covey.host.v1.RunResponse.result:type_name -> covey.v1.ToolResult
+	1,  // 8: covey.host.v1.ForkRequest.parent:type_name -> covey.host.v1.Sandbox
+	23, // 9: covey.host.v1.ForkResponse.conflicts:type_name -> covey.host.v1.ForkResponse.ConflictsEntry
+	1,  // 10: covey.host.v1.MergeRequest.parent:type_name -> covey.host.v1.Sandbox
+	27, // 11: covey.host.v1.MergeResponse.changes:type_name -> covey.v1.FileChange
+	27, // 12: covey.host.v1.RevertRequest.changes:type_name -> covey.v1.FileChange
+	27, // 13: covey.host.v1.RevertResponse.changes:type_name -> covey.v1.FileChange
+	27, // 14: covey.host.v1.DiffRequest.changes:type_name -> covey.v1.FileChange
+	1,  // 15: covey.host.v1.DiagnoseRequest.sandbox:type_name -> covey.host.v1.Sandbox
+	28, // 16: covey.host.v1.DiagnoseResponse.checks:type_name -> covey.v1.Check
+	2,  // 17: covey.host.v1.HostService.Prepare:input_type -> covey.host.v1.PrepareRequest
+	4,  // 18: covey.host.v1.HostService.Resolve:input_type -> covey.host.v1.ResolveRequest
+	6,  // 19: covey.host.v1.HostService.Run:input_type -> covey.host.v1.RunRequest
+	9,  // 20: covey.host.v1.HostService.Release:input_type -> covey.host.v1.ReleaseRequest
+	11, // 21: covey.host.v1.HostService.Fork:input_type -> covey.host.v1.ForkRequest
+	13, // 22: covey.host.v1.HostService.Merge:input_type -> covey.host.v1.MergeRequest
+	15, // 23: covey.host.v1.HostService.Discard:input_type -> covey.host.v1.DiscardRequest
+	17, // 24: covey.host.v1.HostService.Revert:input_type -> covey.host.v1.RevertRequest
+	19, // 25: covey.host.v1.HostService.Diff:input_type -> covey.host.v1.DiffRequest
+	21, // 26: covey.host.v1.HostService.Diagnose:input_type -> covey.host.v1.DiagnoseRequest
+	3,  // 27: covey.host.v1.HostService.Prepare:output_type -> covey.host.v1.PrepareResponse
+	5,  // 28: covey.host.v1.HostService.Resolve:output_type -> covey.host.v1.ResolveResponse
+	8,  // 29: covey.host.v1.HostService.Run:output_type -> covey.host.v1.RunResponse
+	10, // 30: covey.host.v1.HostService.Release:output_type -> covey.host.v1.ReleaseResponse
+	12, // 31: covey.host.v1.HostService.Fork:output_type -> covey.host.v1.ForkResponse
+	14, // 32: covey.host.v1.HostService.Merge:output_type -> covey.host.v1.MergeResponse
+	16, // 33: covey.host.v1.HostService.Discard:output_type -> covey.host.v1.DiscardResponse
+	18, // 34: covey.host.v1.HostService.Revert:output_type -> covey.host.v1.RevertResponse
+	20, // 35: covey.host.v1.HostService.Diff:output_type -> covey.host.v1.DiffResponse
+	22, // 36: covey.host.v1.HostService.Diagnose:output_type -> covey.host.v1.DiagnoseResponse
+	27, // [27:37] is the sub-list for method output_type
+	17, // [17:27] is the sub-list for method input_type
+	17, // [17:17] is the sub-list for extension type_name
+	17, // [17:17] is the sub-list for extension extendee
+	0,  // [0:17] is the sub-list for field type_name
 }
 
 func init() { file_covey_host_v1_host_proto_init() }
@@ -1506,13 +1580,14 @@ func file_covey_host_v1_host_proto_init() {
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_covey_host_v1_host_proto_rawDesc), len(file_covey_host_v1_host_proto_rawDesc)),
-			NumEnums:      0,
+			NumEnums:      1,
 			NumMessages:   23,
 			NumExtensions: 0,
 			NumServices:   1,
 		},
 		GoTypes:           file_covey_host_v1_host_proto_goTypes,
 		DependencyIndexes: file_covey_host_v1_host_proto_depIdxs,
+		EnumInfos:         file_covey_host_v1_host_proto_enumTypes,
 		MessageInfos:      file_covey_host_v1_host_proto_msgTypes,
 	}.Build()
 	File_covey_host_v1_host_proto = out.File
