@@ -1,0 +1,93 @@
+package tree
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/covey-dev/covey/sandbox/tree/ignore"
+)
+
+// A folder is one that is walked and watched.
+type folder struct {
+	parent  *folder
+	prefix  string // Its path and a slash; "" for the root.
+	files   []file // Sorted by name.
+	folders map[string]*folder
+	ignored map[string]bool // The ignored names in it, and whether each is a folder.
+
+	gitignore  string
+	rules      ignore.Rules
+	repository *repository // The nearest one, or nil.
+	excluded   bool        // It is ignored, and is here only for the tracked files below it.
+	removed    bool
+	inode      uint64
+	watch      int32
+}
+
+type file struct {
+	name string
+	Status
+}
+
+func findFile(files []file, name string) (int, bool) {
+	return slices.BinarySearchFunc(files, name, func(f file, name string) int { return strings.Compare(f.name, name) })
+}
+
+// descend returns the deepest folder on the way to path, and what is left of path below it.
+func (f *folder) descend(path string) (*folder, string) {
+	for {
+		name, rest, more := strings.Cut(path, "/")
+		if !more || f.folders[name] == nil {
+			return f, path
+		}
+		f, path = f.folders[name], rest
+	}
+}
+
+// excludes reports whether the ignore rules exclude path, which lies below f with no ignore file
+// and no excluded folder between the two.
+func (f *folder) excludes(path string, isFolder bool) bool {
+	if f.excluded {
+		return true
+	}
+	repo := f.repository
+	for at := f; at != nil && at.repository == repo; at = at.parent {
+		if verdict := at.rules.Match(path[len(at.prefix):], isFolder); verdict != ignore.Unmatched {
+			return verdict == ignore.Excluded
+		}
+	}
+	return repo != nil && repo.excludes(path[len(repo.top.prefix):], isFolder)
+}
+
+// tracks reports whether path, which lies below f, is tracked or is a folder that holds tracked files.
+func (f *folder) tracks(path string, isFolder bool) bool {
+	for repo := f.repository; repo != nil; repo = repo.outer() {
+		if repo.tracked.has(path[len(repo.top.prefix):], isFolder) {
+			return true
+		}
+	}
+	return false
+}
+
+func (f *folder) entry(listed file) Entry {
+	e := Entry{Path: f.prefix + listed.name, Status: listed.Status}
+	repo := f.repository
+	if repo == nil {
+		return e
+	}
+	e.Repository = strings.TrimSuffix(repo.top.prefix, "/")
+	if record, ok := repo.tracked.find(e.Path[len(repo.top.prefix):]); ok {
+		e.Tracked, e.Blob = true, record.blobIfClean(listed.Status)
+	} else {
+		e.Tracked = f.tracks(e.Path, false)
+	}
+	return e
+}
+
+// each visits f and every folder below it.
+func (f *folder) each(visit func(*folder)) {
+	visit(f)
+	for _, sub := range f.folders {
+		sub.each(visit)
+	}
+}
