@@ -1,0 +1,82 @@
+package sdk
+
+import (
+	"context"
+	"iter"
+
+	"google.golang.org/protobuf/proto"
+
+	coveyv1 "github.com/covey-dev/covey/proto/covey/v1"
+)
+
+// Events yields a session's whole log, holding one page of it at a time. An error is the last item.
+func (c *Client) Events(ctx context.Context, sessionID string) iter.Seq2[*coveyv1.Event, error] {
+	return func(yield func(*coveyv1.Event, error) bool) {
+		request := &coveyv1.ListEventsRequest{SessionId: sessionID}
+		for {
+			page, err := c.ListEvents(ctx, request)
+			if err != nil {
+				yield(nil, err)
+			}
+			if len(page.GetEvents()) == 0 {
+				return
+			}
+			for _, event := range page.Events {
+				if !yield(event, nil) {
+					return
+				}
+				request.AfterSeq = event.GetSeq()
+			}
+		}
+	}
+}
+
+// Sessions returns every session that filter selects, however many pages that takes.
+func (c *Client) Sessions(ctx context.Context, filter *coveyv1.ListSessionsRequest) ([]*coveyv1.Session, error) {
+	request := proto.CloneOf(filter)
+	request.Limit = 1000
+	var sessions []*coveyv1.Session
+	seen := map[string]bool{} // An update between two pages shifts the order.
+	for {
+		page, err := c.ListSessions(ctx, request)
+		if err != nil {
+			return nil, err
+		}
+		for _, session := range page.Sessions {
+			if !seen[session.GetId()] {
+				seen[session.GetId()] = true
+				sessions = append(sessions, session)
+			}
+		}
+		if len(page.Sessions) < int(request.Limit) {
+			return sessions, nil
+		}
+		request.Offset += request.Limit
+	}
+}
+
+// Undone reports whether undo took an event out of a session's conversation.
+func Undone(session *coveyv1.Session, seq int64) bool {
+	for _, span := range session.GetUndone() {
+		if span.GetFirst() <= seq && seq <= span.GetLast() {
+			return true
+		}
+	}
+	return false
+}
+
+// AddUsage adds more to total.
+func AddUsage(total, more *coveyv1.Usage) {
+	total.InputTokens += more.GetInputTokens()
+	total.OutputTokens += more.GetOutputTokens()
+	total.ReasoningTokens += more.GetReasoningTokens()
+	total.CacheReadTokens += more.GetCacheReadTokens()
+	total.CacheWriteTokens += more.GetCacheWriteTokens()
+	total.Cost += more.GetCost()
+	total.Unpriced = total.Unpriced || more.GetUnpriced()
+}
+
+// Tokens is the sum of a usage's counts.
+func Tokens(usage *coveyv1.Usage) int64 {
+	return usage.GetInputTokens() + usage.GetOutputTokens() + usage.GetCacheReadTokens() + usage.GetCacheWriteTokens()
+}
