@@ -26,10 +26,13 @@ type Abilities struct {
 
 // Process is a running tool worker. It dies with the process that started it.
 type Process interface {
-	// Dial connects to the worker's gRPC server.
+	// Dial connects to the worker's gRPC server. If the sandbox could not be built, it says why.
 	Dial(ctx context.Context) (net.Conn, error)
 	// Done is closed when the worker has ended.
 	Done() <-chan struct{}
+	// Stale reports that a file which the sandbox hides or guards was made or replaced from outside,
+	// which uncovers it. The host asks before each call, and starts a stale sandbox anew.
+	Stale() bool
 	// Stop ends every process in the sandbox, and returns when they and its mounts are gone.
 	Stop() error
 }
@@ -55,7 +58,8 @@ type Mount struct {
 	Target string
 	// Layers are the sources, the topmost first. One layer without an Upper is a plain bind.
 	Layers []string
-	// Upper takes an overlay's writes; Work is the kernel's scratch folder beside it.
+	// Upper takes an overlay's writes; Work is the kernel's scratch folder beside it. Writes reach
+	// Upper at once, but fsync through an overlay does nothing: sync Upper's own files instead.
 	Upper, Work string
 	ReadOnly    bool
 }

@@ -1,0 +1,105 @@
+package enter
+
+import (
+	"net"
+	"os"
+	"sync"
+	"syscall"
+)
+
+// Link is one end of a socket pair between the host and a worker, which carries other sockets.
+// Neither it nor they have an address, so a command has nothing to connect to.
+type Link struct{ *net.UnixConn }
+
+// OpenLink takes over one end of a socket pair.
+func OpenLink(end *os.File) (*Link, error) {
+	defer end.Close()
+	conn, err := net.FileConn(end)
+	if err != nil {
+		return nil, err
+	}
+	return &Link{conn.(*net.UnixConn)}, nil
+}
+
+// Send passes a copy of a socket to the other end. With nil it passes only the word.
+func (l *Link) Send(socket *os.File) error {
+	var rights []byte
+	if socket != nil {
+		rights = syscall.UnixRights(int(socket.Fd()))
+	}
+	_, _, err := l.WriteMsgUnix([]byte{0}, rights, nil)
+	return err
+}
+
+// Receive returns what the other end sent, which may be nil.
+func (l *Link) Receive() (*os.File, error) {
+	control := make([]byte, syscall.CmsgSpace(4))
+	n, size, _, _, err := l.ReadMsgUnix(make([]byte, 1), control)
+	if err == nil && n == 0 {
+		err = net.ErrClosed
+	}
+	if err != nil {
+		return nil, err
+	}
+	messages, err := syscall.ParseSocketControlMessage(control[:size])
+	if err != nil || len(messages) == 0 {
+		return nil, err
+	}
+	fds, err := syscall.ParseUnixRights(&messages[0])
+	if err != nil || len(fds) == 0 {
+		return nil, err
+	}
+	return os.NewFile(uintptr(fds[0]), "socket"), nil
+}
+
+type listener struct {
+	conns  chan net.Conn
+	closed chan struct{}
+	once   sync.Once
+}
+
+func listen(link *Link) net.Listener {
+	l := &listener{conns: make(chan net.Conn), closed: make(chan struct{})}
+	go func() {
+		for {
+			socket, err := link.Receive()
+			if err != nil {
+				os.Exit(0) // The host is gone.
+			}
+			l.offer(socket)
+		}
+	}()
+	return l
+}
+
+// offer hands a socket to Accept. If that fails, the host sees its connection close.
+func (l *listener) offer(socket *os.File) {
+	if socket == nil {
+		return
+	}
+	conn, err := OpenLink(socket)
+	if err != nil {
+		return
+	}
+	select {
+	case l.conns <- conn.UnixConn:
+	case <-l.closed:
+		conn.Close()
+	}
+}
+
+func (l *listener) Accept() (net.Conn, error) {
+	select {
+	case conn := <-l.conns:
+		return conn, nil
+	case <-l.closed:
+		return nil, net.ErrClosed
+	}
+}
+
+func (l *listener) Close() error {
+	l.once.Do(func() { close(l.closed) })
+	return nil
+}
+
+func (l *listener) Addr() net.Addr { return &net.UnixAddr{Net: "unix", Name: "host"} }

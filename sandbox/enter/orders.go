@@ -1,0 +1,64 @@
+package enter
+
+import "strings"
+
+// RoleVariable tells a new covey-worker process how to begin.
+const RoleVariable = "COVEY_WORKER_ROLE"
+
+const (
+	// RoleBuilder builds the file system, gives up its capabilities and becomes the server.
+	RoleBuilder = "builder"
+	// RoleKeeper runs the server as its child, and ends all that descends from it.
+	RoleKeeper = "keeper"
+	roleServer = "server"
+)
+
+// The descriptors that a worker inherits.
+const (
+	linkFD   = 3 + iota
+	ordersFD // a gob of Orders
+	roleFD   // for a builder, a gob of its rootfs.Plan; for a keeper, a pipe that closes when it must end
+)
+
+// Orders are what the host tells a worker. They travel as a gob, which keeps bytes that are not UTF-8.
+type Orders struct {
+	Project, Directory, Shell, Spill string
+	Env                              []string
+	Umask                            int
+	MaxOutputBytes                   int64
+	Limits                           Limits
+	// Proxy is the loopback address on which the host's proxy is to be reached, if any.
+	Proxy string
+	// Moved lists the folders that are not where the agent believes. A later one outranks an earlier.
+	Moved []Move
+}
+
+// Limits bound a whole sandbox. They need a PID namespace; the zero value bounds nothing.
+type Limits struct {
+	// Tasks counts processes and their threads.
+	Tasks       int
+	MemoryBytes int64
+}
+
+// Move says that what the agent calls From is at To.
+type Move struct{ From, To string }
+
+func (o *Orders) remap(path string) string {
+	moved := path
+	for _, move := range o.Moved {
+		// A view may itself lie inside the project, as when the project is the home folder.
+		if move.To != move.From && Within(move.To, path) {
+			return path
+		}
+		if Within(move.From, path) {
+			moved = move.To + path[len(move.From):]
+		}
+	}
+	return moved
+}
+
+// Within reports whether path is folder or lies under it. Both must be clean.
+func Within(folder, path string) bool {
+	rest, ok := strings.CutPrefix(path, strings.TrimSuffix(folder, "/"))
+	return ok && folder != "" && (rest == "" || rest[0] == '/')
+}
