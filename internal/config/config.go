@@ -38,6 +38,14 @@ type Config struct {
 
 	// Warnings are for the user: unknown keys, and what was left out for want of trust.
 	Warnings []string `json:"-"`
+	// Unsupported lists the OpenCode settings that were found and have no effect in Covey.
+	Unsupported []string `json:"-"`
+	// Withheld lists what trusting the checkout would enable, as "file:line: key".
+	Withheld []string `json:"-"`
+	// Trusted says that the checkout has configuration files, and that the user trusts them as they are.
+	Trusted bool `json:"trusted,omitempty"`
+
+	written []*node // the merged files, for Settings
 }
 
 // Rule says what becomes of the calls that match it. Of several, the last wins.
@@ -45,6 +53,9 @@ type Rule struct {
 	Permission string `json:"permission"`
 	Pattern    string `json:"pattern"`
 	Action     Action `json:"action"`
+	// Untrusted marks a rule from a checkout that is not trusted. Such rules are judged as a list of
+	// their own, which counts only where it is stricter than the rest.
+	Untrusted bool `json:"untrusted,omitempty"`
 }
 
 // Action is a rule's verdict.
@@ -56,6 +67,11 @@ const (
 	Ask   Action = "ask"
 	Deny  Action = "deny"
 )
+
+// Stricter reports whether a lets less through than b. No action at all is as loose as Allow.
+func (a Action) Stricter(b Action) bool {
+	return a == Deny && b != Deny || a == Ask && b != Ask && b != Deny
+}
 
 // Agent defines an agent, or overrides a built-in one.
 type Agent struct {

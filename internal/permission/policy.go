@@ -2,13 +2,18 @@
 package permission
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
 
 	"github.com/covey-dev/covey/internal/config"
+	"github.com/covey-dev/covey/internal/wildcard"
 	coveyv1 "github.com/covey-dev/covey/proto/covey/v1"
 )
+
+// Match reports whether text fits a rule's pattern. See [wildcard.Match].
+func Match(pattern, text string) bool { return wildcard.Match(pattern, text) }
 
 // Policy is everything that decides one agent's calls.
 type Policy struct {
@@ -23,7 +28,7 @@ type Policy struct {
 // Subject is what a call wants, in each way that a rule could name it.
 type Subject struct {
 	Permission string
-	// Texts are equal spellings; a rule may match any of them. They may hold Unknown.
+	// Texts are equal spellings; a rule may match any of them. They may hold [wildcard.Unknown].
 	Texts []string
 	// Aliases are looser spellings, which only a rule that asks or denies may match:
 	// `ls *` denies `./ls`, but does not allow it.
@@ -39,7 +44,7 @@ type Verdict struct {
 	Action config.Action
 	// Rule decided. It is zero if none matched.
 	Rule config.Rule
-	// Unsure says that Rule may or may not apply, depending on the subject's Unknown parts.
+	// Unsure says that Rule may or may not apply, depending on the subject's unknown parts.
 	Unsure bool
 }
 
@@ -48,53 +53,62 @@ func (p Policy) Decide(permission, text string) Verdict {
 	return p.Judge(Subject{Permission: permission, Texts: []string{text}})
 }
 
-// Judge applies the ceiling, the rules and the approvals. A subject with Unknown parts asks if a
+// Judge applies the ceiling, the rules and the approvals. A subject with unknown parts asks if a
 // rule that asks or denies could match it.
 func (p Policy) Judge(s Subject) Verdict {
-	ceiling, doubt := s.lastMatch(p.Ceiling, config.Deny)
-	if ceiling.Action == config.Deny {
-		return Verdict{Action: config.Deny, Rule: ceiling}
+	own := s.lastMatch(p.Rules, false)
+	if own.sure.Action == "" {
+		own.ask = &Verdict{Action: config.Ask}
 	}
-	rule, ownDoubt := s.lastMatch(p.Rules, config.Deny)
-	if rule.Action == config.Deny {
-		return Verdict{Action: config.Deny, Rule: rule}
-	}
-	// No approval settles what may turn out to be denied.
-	for _, denial := range []config.Rule{ownDoubt, doubt} {
-		if denial.Action != "" {
-			return Verdict{Action: config.Ask, Rule: denial, Unsure: true}
+	added := s.lastMatch(p.Rules, true)
+	lists := []outcome{own, added, s.lastMatch(p.Ceiling, false), s.lastMatch(p.Ceiling, true)}
+	for _, list := range lists {
+		if list.sure.Action == config.Deny {
+			return Verdict{Action: config.Deny, Rule: list.sure}
 		}
 	}
-	verdict := Verdict{Action: config.Ask, Rule: rule}
-	if rule.Action == config.Allow {
-		if _, doubt = s.lastMatch(p.Rules, config.Ask); doubt.Action == "" {
-			return Verdict{Action: config.Allow, Rule: rule}
-		}
-		verdict.Rule, verdict.Unsure = doubt, true
-	}
-	for _, approval := range p.Approvals {
-		if approval.GetPermission() == s.Permission && s.matches(approval.GetPattern(), config.Allow, Match) {
-			return Verdict{Action: config.Allow, Rule: verdict.Rule}
+	for _, list := range lists {
+		if list.mayDeny != nil { // no approval settles what may turn out to be denied
+			return *list.mayDeny
 		}
 	}
-	return verdict
+	ask := cmp.Or(own.ask, added.ask)
+	if ask == nil || slices.ContainsFunc(p.Approvals, s.approvedBy) {
+		return Verdict{Action: config.Allow, Rule: own.sure}
+	}
+	return *ask
 }
 
-// lastMatch returns the last rule that surely matches, and a later one with the feared action
-// that might.
-func (s Subject) lastMatch(rules []config.Rule, feared config.Action) (sure, doubt config.Rule) {
+// outcome is what one list of rules says.
+type outcome struct {
+	sure    config.Rule // the last rule that surely matches
+	ask     *Verdict    // that rule if it asks, or a later one that might
+	mayDeny *Verdict
+}
+
+func (s Subject) lastMatch(rules []config.Rule, untrusted bool) (out outcome) {
 	for _, rule := range slices.Backward(rules) {
-		if rule.Permission != s.Permission && (s.Explicit || !Match(rule.Permission, s.Permission)) {
+		if rule.Untrusted != untrusted || rule.Permission != s.Permission && (s.Explicit || !Match(rule.Permission, s.Permission)) {
 			continue
 		}
-		if s.matches(rule.Pattern, rule.Action, Match) {
-			return rule, doubt
-		}
-		if doubt.Action == "" && rule.Action == feared && s.matches(rule.Pattern, rule.Action, mayMatch) {
-			doubt = rule
+		switch {
+		case s.matches(rule.Pattern, rule.Action, Match):
+			if out.sure = rule; rule.Action == config.Ask {
+				out.ask = &Verdict{Action: config.Ask, Rule: rule}
+			}
+			return out
+		case rule.Action == config.Allow || !s.matches(rule.Pattern, rule.Action, wildcard.MayMatch):
+		case rule.Action == config.Deny:
+			out.mayDeny = &Verdict{Action: config.Ask, Rule: rule, Unsure: true}
+		default:
+			out.ask = &Verdict{Action: config.Ask, Rule: rule, Unsure: true}
 		}
 	}
-	return config.Rule{}, doubt
+	return out
+}
+
+func (s Subject) approvedBy(approval *coveyv1.Approval) bool {
+	return approval.GetPermission() == s.Permission && s.matches(approval.GetPattern(), config.Allow, Match)
 }
 
 func (s Subject) matches(pattern string, action config.Action, match func(pattern, text string) bool) bool {
@@ -107,8 +121,12 @@ func (s Subject) matches(pattern string, action config.Action, match func(patter
 
 // Hidden reports whether rules deny every use of a permission, so that its tool is not offered.
 func Hidden(rules []config.Rule, permission string) bool {
+	return deniesAll(rules, permission, false) || deniesAll(rules, permission, true)
+}
+
+func deniesAll(rules []config.Rule, permission string, untrusted bool) bool {
 	for _, rule := range slices.Backward(rules) {
-		if Match(rule.Permission, permission) && (rule.Action != config.Deny || rule.Pattern == "*") {
+		if rule.Untrusted == untrusted && Match(rule.Permission, permission) && (rule.Action != config.Deny || rule.Pattern == "*") {
 			return rule.Action == config.Deny
 		}
 	}

@@ -7,47 +7,56 @@ import (
 	workerv1 "github.com/covey-dev/covey/proto/covey/worker/v1"
 )
 
-// ceilingMark is the action of the entry that parts an agent's read rules from its ceiling's.
-const ceilingMark = "ceiling"
+// nextList is the action of an entry that begins another list of rules. Each list has its own last
+// match, and the strictest of them decides.
+const nextList = "and"
 
 // ReadRules picks the rules that bear on reading files, for the host and the tool worker.
-func ReadRules(rules []config.Rule) []*workerv1.ReadRule {
-	picked := []*workerv1.ReadRule{{Pattern: "*", Action: string(config.Ask)}}
-	for _, rule := range rules {
-		if !Match(rule.Permission, "read") {
-			continue
+func ReadRules(rules []config.Rule) []*workerv1.ReadRule { return Policy{Rules: rules}.ReadRules() }
+
+// ReadRules is like the function of that name, and carries the ceiling's denials too.
+func (p Policy) ReadRules() []*workerv1.ReadRule {
+	picked := readList(slices.Concat([]config.Rule{{Permission: "read", Pattern: "*", Action: config.Ask}}, p.Rules), false)
+	ceiling := slices.Clone(p.Ceiling)
+	for i, rule := range ceiling {
+		if rule.Action == config.Ask {
+			ceiling[i].Action = config.Allow
 		}
-		if rule.Pattern == "*" {
-			picked = picked[:0]
+	}
+	for _, list := range [][]*workerv1.ReadRule{readList(p.Rules, true), readList(ceiling, false), readList(ceiling, true)} {
+		if slices.ContainsFunc(list, func(r *workerv1.ReadRule) bool { return r.GetAction() != string(config.Allow) }) {
+			picked = slices.Concat(picked, []*workerv1.ReadRule{{Action: nextList}}, list)
 		}
-		picked = append(picked, &workerv1.ReadRule{Pattern: rule.Pattern, Action: string(rule.Action)})
 	}
 	return picked
 }
 
-// ReadRules is like the function of that name, and carries the ceiling's denials too.
-func (p Policy) ReadRules() []*workerv1.ReadRule {
-	rules, ceiling := ReadRules(p.Rules), ReadRules(p.Ceiling)
-	if !slices.ContainsFunc(ceiling, func(r *workerv1.ReadRule) bool { return r.GetAction() == string(config.Deny) }) {
-		return rules
+func readList(rules []config.Rule, untrusted bool) (list []*workerv1.ReadRule) {
+	for _, rule := range rules {
+		if rule.Untrusted != untrusted || !Match(rule.Permission, "read") {
+			continue
+		}
+		if rule.Pattern == "*" {
+			list = nil
+		}
+		list = append(list, &workerv1.ReadRule{Pattern: rule.Pattern, Action: string(rule.Action)})
 	}
-	return slices.Concat(rules, []*workerv1.ReadRule{{Action: ceilingMark}}, ceiling)
+	return list
 }
 
-// ReadAction judges a path, relative to the project, by a list from ReadRules. An empty list
-// guards nothing.
+// ReadAction judges a path, relative to the project, by rules from ReadRules. With no rules,
+// nothing is guarded.
 func ReadAction(rules []*workerv1.ReadRule, relPath string) config.Action {
-	mark := slices.IndexFunc(rules, func(r *workerv1.ReadRule) bool { return r.GetAction() == ceilingMark })
-	if mark >= 0 {
-		if ReadAction(rules[mark+1:], relPath) == config.Deny {
-			return config.Deny
-		}
-		rules = rules[:mark]
-	}
+	strictest, decided := config.Allow, false
 	for _, rule := range slices.Backward(rules) {
-		if Match(rule.GetPattern(), relPath) {
-			return config.Action(rule.GetAction())
+		switch action := config.Action(rule.GetAction()); {
+		case action == nextList:
+			decided = false
+		case !decided && Match(rule.GetPattern(), relPath):
+			if decided = true; action.Stricter(strictest) {
+				strictest = action
+			}
 		}
 	}
-	return config.Allow
+	return strictest
 }

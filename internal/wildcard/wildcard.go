@@ -1,4 +1,5 @@
-package permission
+// Package wildcard matches the patterns of permission rules.
+package wildcard
 
 import (
 	"strings"
@@ -69,8 +70,8 @@ func afterPiece(text, piece string) (rest string, ok bool) {
 	return rest, ok
 }
 
-// mayMatch reports whether text could match once its Unknown parts are known. It errs towards yes.
-func mayMatch(pattern, text string) bool {
+// MayMatch reports whether text could match once its Unknown parts are known. It errs towards yes.
+func MayMatch(pattern, text string) bool {
 	if !strings.Contains(text, Unknown) {
 		return false
 	}
