@@ -44,8 +44,16 @@ func (f *folder) descend(path string) (*folder, string) {
 	}
 }
 
-// excludes reports whether the ignore rules exclude path, which lies below f with no ignore file
-// and no excluded folder between the two.
+func (f *folder) setRules(gitignore string) {
+	f.gitignore, f.rules = gitignore, ignore.Parse(gitignore, f.repository != nil && f.repository.ignoreCase)
+}
+
+func (f *folder) inheritExclusion() {
+	f.excluded = f.parent != nil && f.parent.repository == f.repository &&
+		f.parent.excludes(strings.TrimSuffix(f.prefix, "/"), true)
+}
+
+// excludes reports whether the ignore rules exclude path, which lies directly in f.
 func (f *folder) excludes(path string, isFolder bool) bool {
 	if f.excluded {
 		return true

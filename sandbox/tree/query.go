@@ -59,6 +59,21 @@ func (t *Tree) folderAt(path string) *folder {
 	return f.folders[name]
 }
 
+// Paths calls visit with the folder, as "" or "a/b/", and the name of each file below a folder, in
+// no order and much faster than FilesIn, until visit returns false. visit must not call the tree.
+func (t *Tree) Paths(path string, visit func(prefix, name string) bool) {
+	t.mu.RLock()
+	defer t.mu.RUnlock()
+	more := true
+	if top := t.folderAt(path); top != nil {
+		top.each(func(f *folder) {
+			for i := 0; more && i < len(f.files); i++ {
+				more = visit(f.prefix, f.files[i].name)
+			}
+		})
+	}
+}
+
 // Ignored returns, sorted, the top-most ignored files and folders; a folder's path ends in a slash.
 // An ignored folder that holds tracked files is not among them, but its other contents are.
 func (t *Tree) Ignored() []string {
@@ -77,24 +92,70 @@ func (t *Tree) Ignored() []string {
 	return paths
 }
 
+// IgnoredVersion changes whenever Ignored or Repositories does, and whenever a file whose name ends
+// in "ignore", listed or not, may have.
+func (t *Tree) IgnoredVersion() uint64 { return t.ignoredVersion.Load() }
+
 // Ignores reports whether the checkout's rules would keep path out of the listing. The path need
 // not exist.
 func (t *Tree) Ignores(path string, isFolder bool) bool {
+	return t.IgnoresIn(path, isFolder, func(string) (string, bool) { return "", false })
+}
+
+// IgnoresIn is Ignores for a view of the checkout. gitignoreOf is asked about each folder above
+// path, as "" or "a/b/", and gives the view's .gitignore there if it differs. It must not call the tree.
+func (t *Tree) IgnoresIn(path string, isFolder bool, gitignoreOf func(prefix string) (text string, differs bool)) bool {
 	if strings.Contains("/"+path+"/", "/.git/") {
 		return true
 	}
 	t.mu.RLock()
 	defer t.mu.RUnlock()
-	f, _ := t.top.descend(path)
-	if f.tracks(path, isFolder) {
-		return false
-	}
-	for i := len(f.prefix); i < len(path); i++ {
-		if path[i] == '/' && f.excludes(path[:i], true) {
+	var viewed *folder
+	for live, end := t.top, 0; ; {
+		viewed = viewed.enter(path[:end], live)
+		if text, differs := gitignoreOf(viewed.prefix); differs {
+			viewed.setRules(text)
+		}
+		name, _, more := strings.Cut(path[end:], "/")
+		if !more {
+			return !viewed.tracks(path, isFolder) && viewed.excludes(path, isFolder)
+		}
+		if viewed.excludes(path[:end+len(name)], true) && !viewed.tracks(path[:end+len(name)], true) {
 			return true
 		}
+		if end += len(name) + 1; live != nil {
+			live = live.folders[name]
+		}
 	}
-	return f.excludes(path, isFolder)
+}
+
+// enter returns a stand-in for a subfolder of f, with the rules of live, which may be nil.
+func (f *folder) enter(prefix string, live *folder) *folder {
+	sub := &folder{parent: f, prefix: prefix}
+	if live != nil {
+		sub.rules, sub.repository = live.rules, live.repository
+	} else {
+		sub.repository = f.repository
+	}
+	sub.inheritExclusion()
+	return sub
+}
+
+// HasFolder reports whether path is a folder that is walked; "" is the root.
+func (t *Tree) HasFolder(path string) bool {
+	t.mu.RLock()
+	defer t.mu.RUnlock()
+	return t.folderAt(path) != nil
+}
+
+// Folders returns, sorted, the folders below the root that are walked, each ending in a slash.
+func (t *Tree) Folders() []string {
+	t.mu.RLock()
+	defer t.mu.RUnlock()
+	var paths []string
+	t.top.each(func(f *folder) { paths = append(paths, f.prefix) })
+	slices.Sort(paths)
+	return paths[1:]
 }
 
 // Repositories returns, sorted, the folders that hold a .git: "" if the root does, then submodules

@@ -25,18 +25,18 @@ type repository struct {
 	env  config.Env
 
 	gitDir     string
-	configured map[string]*Source // The files from which the next three were read.
+	configured map[string]*source // The files from which the next three were read.
 	idSize     int
 	ignoreCase bool
 	excluders  [2]excluder // info/exclude, then the user's global file.
 
-	index   Source
+	index   source
 	tracked trackedFiles
 }
 
 type excluder struct {
 	path   string
-	source Source
+	source source
 	rules  ignore.Rules
 }
 
@@ -59,8 +59,8 @@ func (r *repository) excludes(path string, isFolder bool) bool {
 // the folders in which other names are now tracked.
 func (r *repository) refresh() (rulesChanged bool, folders []string, err error) {
 	stale := r.configured == nil
-	for path, source := range r.configured {
-		_, changed, err := source.Poll(path, maxRulesSize)
+	for path, file := range r.configured {
+		_, changed, err := file.poll(path, maxRulesSize)
 		stale = stale || changed || err != nil
 	}
 	if stale {
@@ -71,7 +71,7 @@ func (r *repository) refresh() (rulesChanged bool, folders []string, err error) 
 	}
 	for i := range r.excluders {
 		e := &r.excluders[i]
-		text, changed, err := e.source.Poll(e.path, maxRulesSize)
+		text, changed, err := e.source.poll(e.path, maxRulesSize)
 		if err != nil {
 			return false, nil, err
 		} else if changed {
@@ -79,13 +79,13 @@ func (r *repository) refresh() (rulesChanged bool, folders []string, err error) 
 		}
 	}
 	path := filepath.Join(r.gitDir, "index")
-	content, changed, err := r.index.Poll(path, math.MaxInt32)
+	content, changed, err := r.index.poll(path, math.MaxInt32)
 	if !changed {
 		return rulesChanged, nil, err
 	}
 	tracked, err := readIndex(content, r.gitDir, r.idSize, r.index.status.Mtime)
 	if err != nil {
-		r.index = Source{sum: 1}
+		r.index = source{sum: 1}
 		return false, nil, fmt.Errorf("reading %s: %w", path, err)
 	}
 	folders, r.tracked = tracked.differences(r.tracked), tracked
@@ -94,10 +94,10 @@ func (r *repository) refresh() (rulesChanged bool, folders []string, err error) 
 
 // configure finds the repository's folders and settings, and reports whether the rules have changed.
 func (r *repository) configure() (rulesChanged bool, err error) {
-	r.configured = map[string]*Source{}
+	r.configured = map[string]*source{}
 	read := func(path string) string {
-		r.configured[path] = &Source{}
-		text, _, readErr := r.configured[path].Poll(path, maxRulesSize)
+		r.configured[path] = &source{}
+		text, _, readErr := r.configured[path].poll(path, maxRulesSize)
 		err = errors.Join(err, readErr)
 		return strings.TrimRight(string(text), "\r\n")
 	}
@@ -127,7 +127,7 @@ func (r *repository) configure() (rulesChanged bool, err error) {
 		idSize = sha256.Size
 	}
 	if idSize != r.idSize {
-		r.idSize, r.index = idSize, Source{sum: r.index.sum + 1}
+		r.idSize, r.index = idSize, source{sum: r.index.sum + 1}
 	}
 	global := settings["core.excludesfile"]
 	if rest, ok := strings.CutPrefix(global, "~/"); ok {

@@ -30,16 +30,16 @@ func readFile(path string, limit int64) ([]byte, error) {
 	return content.Bytes(), err
 }
 
-// A Source is a file outside the listing, such as git's index, whose changes are found by stat.
-// The zero Source stands for an empty file.
-type Source struct {
+// A source is a file outside the listing, such as git's index, whose changes are found by stat.
+// The zero source stands for an empty file.
+type source struct {
 	status Status
 	sum    uint64
 }
 
-// Poll returns the content of the file at path if it differs from what Poll last found, through
+// poll returns the content of the file at path if it differs from what poll last found, through
 // links. A file that is missing, unreadable or longer than limit counts as empty.
-func (s *Source) Poll(path string, limit int64) (content []byte, changed bool, err error) {
+func (s *source) poll(path string, limit int64) (content []byte, changed bool, err error) {
 	var st unix.Stat_t
 	var status Status
 	if now := time.Now(); unix.Stat(path, &st) == nil {

@@ -49,6 +49,8 @@ type Tree struct {
 	rounds     atomic.Uint64 // How many updates have begun.
 	entries    atomic.Int64
 
+	ignoredVersion atomic.Uint64
+
 	mu      sync.RWMutex
 	top     *folder
 	watcher *watcher // Nil when each update walks.
@@ -122,8 +124,8 @@ func (t *Tree) Sync(ctx context.Context) (Cursor, error) {
 func (t *Tree) Listed() <-chan struct{} { return t.listed }
 
 // Since returns, sorted, the files that entered or left the listing after c, or may have changed.
-// A file that became ignored has left the listing but is still on disk. ok is false when the log
-// no longer reaches back to c.
+// So it does the folders that entered or left, each ending in a slash. What became ignored has left
+// the listing but is still on disk. ok is false when the log no longer reaches back to c.
 func (t *Tree) Since(c Cursor) (paths []string, ok bool) {
 	t.mu.RLock()
 	defer t.mu.RUnlock()
