@@ -58,6 +58,8 @@ type Reply struct {
 	Usage   *coveyv1.Usage
 	// Finish is stop, tool_calls, length or content_filter.
 	Finish string
+	// Warnings tell the user what was left out of the request. They recur at every step.
+	Warnings []string
 }
 
 // Failure says what to do about an error.
