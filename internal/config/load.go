@@ -45,7 +45,7 @@ func Load(dir string, env Env) (*Config, error) {
 	return l.load()
 }
 
-func newLoader(dir string, env Env) (*loader, error) {
+func loaderAt(dir string, env Env) (*loader, error) {
 	dir, err := filepath.Abs(dir)
 	if err == nil {
 		dir, err = filepath.EvalSymlinks(dir)
@@ -55,6 +55,14 @@ func newLoader(dir string, env Env) (*loader, error) {
 	}
 	l := &loader{dir: dir, env: env, config: defaults(), user: newObject(position{})}
 	l.findProject()
+	return l, nil
+}
+
+func newLoader(dir string, env Env) (*loader, error) {
+	l, err := loaderAt(dir, env)
+	if err != nil {
+		return nil, err
+	}
 	l.findSources()
 	return l, l.err
 }

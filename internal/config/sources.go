@@ -38,6 +38,15 @@ func (l *loader) findProject() {
 	}
 }
 
+// FindProject returns what Load would as Project and Git, without reading any configuration.
+func FindProject(dir string) (project string, git bool, err error) {
+	l, err := loaderAt(dir, nil)
+	if err != nil {
+		return "", false, err
+	}
+	return l.config.Project, l.config.Git, nil
+}
+
 // checkoutLevels are the levels whose files are read, nearest first.
 func (l *loader) checkoutLevels() []string {
 	if l.flag("OPENCODE_DISABLE_PROJECT_CONFIG") || l.flag("COVEY_DISABLE_PROJECT_CONFIG") {

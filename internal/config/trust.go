@@ -39,8 +39,8 @@ func Trust(dir string, env Env) (files []string, err error) {
 
 // Untrust takes back every Trust in the checkout around dir.
 func Untrust(dir string, env Env) error {
-	l, err := newLoader(dir, env)
-	if l == nil { // a file that cannot be read is no reason to stay trusted
+	l, err := loaderAt(dir, env)
+	if err != nil {
 		return err
 	}
 	return os.RemoveAll(l.trustDir())
