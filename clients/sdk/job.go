@@ -72,3 +72,6 @@ func (j *Job) Asks() []*coveyv1.Ask {
 	})
 	return asks
 }
+
+// Seq is the number of the last event that the fold includes.
+func (j *Job) Seq() int64 { return j.seq }

@@ -1,0 +1,66 @@
+package cli
+
+import (
+	"encoding/json"
+	"fmt"
+	"time"
+
+	"google.golang.org/protobuf/types/known/timestamppb"
+
+	"github.com/covey-dev/covey/clients/display"
+)
+
+func (a *app) printJSON(value any) error {
+	encoded, err := display.JSON(value)
+	if err == nil {
+		_, err = fmt.Fprintf(a.stdout, "%s\n", encoded)
+	}
+	return err
+}
+
+// listing says how people see a list.
+type listing[T any] struct {
+	header []string
+	row    func(T) []string
+	// empty goes to stderr in place of a table with no rows.
+	empty string
+}
+
+// print writes items as a table, or as one JSON array.
+func (l listing[T]) print(a *app, items []T, asJSON bool) error {
+	if asJSON {
+		encoded, err := jsonArray(items)
+		if err != nil {
+			return err
+		}
+		return a.printJSON(encoded)
+	}
+	if len(items) == 0 {
+		a.note("%s", l.empty)
+		return nil
+	}
+	rows := [][]string{l.header}
+	for _, item := range items {
+		rows = append(rows, l.row(item))
+	}
+	return display.Table(a.stdout, rows)
+}
+
+func jsonArray[T any](items []T) (encoded []json.RawMessage, err error) {
+	encoded = make([]json.RawMessage, len(items))
+	for i, item := range items {
+		if encoded[i], err = display.JSON(item); err != nil {
+			return nil, err
+		}
+	}
+	return encoded, nil
+}
+
+func plural(n int, noun string) string {
+	if n == 1 {
+		return "1 " + noun
+	}
+	return fmt.Sprintf("%d %ss", n, noun)
+}
+
+func ago(t *timestamppb.Timestamp) string { return display.Duration(time.Since(t.AsTime())) + " ago" }
