@@ -4,17 +4,21 @@ package config
 type Sandbox struct {
 	// Backend is "auto", which falls back to "none" where no sandbox works, or a back end's name.
 	Backend string `json:"backend,omitempty"`
-	// Writable lists more folders to treat as build caches.
+	// Writable lists more folders to treat as build caches. Here and in Hidden, "~/" is the home
+	// folder and a relative path starts at the project.
 	Writable []string `json:"writable,omitempty"`
 	// Hidden lists more paths to hide.
 	Hidden []string `json:"hidden,omitempty"`
 	// PassEnv names variables to keep although they look like credentials.
 	PassEnv []string `json:"pass_env,omitempty"`
-	// AllowHosts, if set, lists the only hosts that subagents may reach.
-	AllowHosts   []string `json:"allow_hosts,omitempty"`
-	MaxProcesses int      `json:"max_processes,omitempty"`
-	MaxMemoryMB  int      `json:"max_memory_mb,omitempty"`
-	MaxOutputMB  int      `json:"max_output_mb,omitempty"`
+	// AllowHosts, if set, lists the only hosts that subagents may reach: names, "*.suffix",
+	// addresses or ranges, the first three with an optional port. "*" is every public host.
+	AllowHosts []string `json:"allow_hosts,omitempty"`
+	// MaxProcesses counts threads too. It and MaxMemoryMB bound a whole sandbox.
+	MaxProcesses int `json:"max_processes,omitempty"`
+	MaxMemoryMB  int `json:"max_memory_mb,omitempty"`
+	// MaxOutputMB bounds what is kept of one command's output.
+	MaxOutputMB int `json:"max_output_mb,omitempty"`
 	// MaxBuilds is how many heavy commands run at once on the host.
 	MaxBuilds int `json:"max_builds,omitempty"`
 }

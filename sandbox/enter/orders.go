@@ -1,6 +1,6 @@
 package enter
 
-import "strings"
+import "github.com/covey-dev/covey/sandbox/rootfs"
 
 // RoleVariable tells a new covey-worker process how to begin.
 const RoleVariable = "COVEY_WORKER_ROLE"
@@ -47,18 +47,12 @@ func (o *Orders) remap(path string) string {
 	moved := path
 	for _, move := range o.Moved {
 		// A view may itself lie inside the project, as when the project is the home folder.
-		if move.To != move.From && Within(move.To, path) {
+		if move.To != move.From && rootfs.Within(move.To, path) {
 			return path
 		}
-		if Within(move.From, path) {
+		if rootfs.Within(move.From, path) {
 			moved = move.To + path[len(move.From):]
 		}
 	}
 	return moved
-}
-
-// Within reports whether path is folder or lies under it. Both must be clean.
-func Within(folder, path string) bool {
-	rest, ok := strings.CutPrefix(path, strings.TrimSuffix(folder, "/"))
-	return ok && folder != "" && (rest == "" || rest[0] == '/')
 }

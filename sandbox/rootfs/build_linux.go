@@ -87,7 +87,7 @@ func restrict(mount int, flags uint, attributes uint64) error {
 	return unix.MountSetattr(mount, "", unix.AT_EMPTY_PATH|flags, &unix.MountAttr{Attr_set: attributes})
 }
 
-// freezeHost leaves only /proc writable. Bubblewrap has covered its dangerous parts.
+// freezeHost leaves only /proc writable. Steps cover its dangerous parts.
 func freezeHost() error {
 	return errors.Join(
 		unix.MountSetattr(unix.AT_FDCWD, "/", unix.AT_RECURSIVE, &unix.MountAttr{Attr_set: unix.MOUNT_ATTR_RDONLY | unix.MOUNT_ATTR_NODEV}),

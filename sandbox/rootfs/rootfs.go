@@ -2,6 +2,8 @@
 // The daemon writes a Plan, and the tool worker carries it out before it gives up its capabilities.
 package rootfs
 
+import "strings"
+
 // Plan is a whole file system: the host's, read-only, with Steps laid over it.
 type Plan struct {
 	// Stage is an empty folder that the steps hide. Overlays are put together on it.
@@ -45,3 +47,9 @@ const (
 
 // MaxLayers is the most folders that the kernel stacks in one overlay.
 const MaxLayers = 500
+
+// Within reports whether path is folder or lies under it. Both must be clean.
+func Within(folder, path string) bool {
+	rest, ok := strings.CutPrefix(path, strings.TrimSuffix(folder, "/"))
+	return ok && folder != "" && (rest == "" || rest[0] == '/')
+}

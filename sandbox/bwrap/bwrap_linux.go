@@ -1,0 +1,153 @@
+package bwrap
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"net"
+	"os"
+	"slices"
+	"sync"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/covey-dev/covey/sandbox"
+	"github.com/covey-dev/covey/sandbox/egress"
+	"github.com/covey-dev/covey/sandbox/enter"
+	"github.com/covey-dev/covey/sandbox/launch"
+	"github.com/covey-dev/covey/sandbox/policy"
+)
+
+// New returns the back end. Worker is the path of covey-worker.
+//
+// With Grant.Unconfined, a sandbox has the agent's view and the rest of the host as it is.
+func New(worker string) sandbox.Backend { return &backend{worker: worker} }
+
+type backend struct {
+	worker string
+
+	probing   sync.Mutex
+	abilities *sandbox.Abilities // nil until a probe has passed
+}
+
+func (b *backend) Start(ctx context.Context, spec sandbox.Spec) (sandbox.Process, error) {
+	rules := launch.Policy(spec)
+	files, err := layOut(ctx, spec, rules)
+	if err != nil {
+		return nil, err
+	}
+	orders := launch.Orders(spec)
+	orders.Spill = "/tmp/covey-output"
+	if files.plan.Open {
+		orders.Spill = files.tmp + "/covey-output"
+		return b.launch(files, orders, nil)
+	}
+	var machine unix.Sysinfo_t
+	if err := unix.Sysinfo(&machine); err != nil {
+		return nil, err
+	}
+	orders.Limits = enter.Limits{Tasks: rules.MaxTasks(), MemoryBytes: rules.MaxMemoryBytes(int64(machine.Totalram) * int64(machine.Unit))}
+	dropped := slices.DeleteFunc(slices.Clone(policy.HostVariables), func(name string) bool { return slices.Contains(spec.Settings.PassEnv, name) })
+	orders.Env = append(policy.Without(orders.Env, dropped...), rules.CacheVariables()...)
+	if spec.Agent.GetRootAgent() {
+		return b.launch(files, orders, nil)
+	}
+	orders.Env, orders.Proxy = egress.Environment(orders.Env), egress.Address
+	return b.launch(files, orders, egress.New(spec.Settings.AllowHosts, rules.Env))
+}
+
+// arguments ask only for what bubblewrap has had since 0.3. They leave out --dev, for which it
+// would nest a second user namespace that cannot mount. The worker drops the capabilities.
+func (b *backend) arguments(ownNetwork bool) []string {
+	args := []string{
+		"bwrap", "--unshare-user-try", "--unshare-pid", "--unshare-ipc", "--die-with-parent", "--info-fd", "6",
+		"--cap-drop", "ALL", "--cap-add", "CAP_SYS_ADMIN", "--cap-add", "CAP_SETPCAP", "--cap-add", "CAP_DAC_OVERRIDE",
+		"--cap-add", "CAP_FOWNER", "--cap-add", "CAP_CHOWN", "--cap-add", "CAP_FSETID", "--cap-add", "CAP_MKNOD",
+		"--dev-bind", "/", "/", "--proc", "/proc",
+	}
+	if ownNetwork {
+		args = append(args, "--unshare-net")
+	}
+	return append(args, b.worker)
+}
+
+// launch starts a sandbox, with a network of its own if it is given a proxy.
+func (b *backend) launch(files *layout, orders enter.Orders, proxy *egress.Proxy) (sandbox.Process, error) {
+	plan, err := launch.Pipe(files.plan)
+	if err != nil {
+		return nil, err
+	}
+	info, infoWriter, err := os.Pipe()
+	if err != nil {
+		return nil, errors.Join(err, plan.Close())
+	}
+	p := &process{covered: files.covered, first: make(chan *os.File, 1)}
+	go func() { p.first <- firstProcess(info) }()
+	life, end := context.WithCancel(context.Background())
+	p.Worker, err = launch.Start(launch.Command{
+		Args: b.arguments(proxy != nil), Role: enter.RoleBuilder, Orders: orders, Files: []*os.File{plan, infoWriter},
+		Proxy: func(listener net.Listener) { go proxy.Serve(life, listener) },
+		After: func() {
+			p.kill()
+			end()
+			files.tidy()
+		},
+	})
+	if err != nil {
+		end()
+		p.kill()
+		return nil, err
+	}
+	if err := watchGit(life, files.gitFolders, p.kill); err != nil {
+		return nil, errors.Join(err, p.Stop())
+	}
+	return p, nil
+}
+
+type process struct {
+	*launch.Worker
+	covered coveredFiles
+	// first yields a handle on the PID namespace's first process, or nil if it is gone.
+	first  chan *os.File
+	killed sync.Once
+}
+
+func firstProcess(info *os.File) *os.File {
+	defer info.Close()
+	var sandbox struct {
+		PID int `json:"child-pid"`
+	}
+	if json.NewDecoder(info).Decode(&sandbox) != nil {
+		return nil
+	}
+	handle, err := unix.PidfdOpen(sandbox.PID, 0)
+	if err != nil {
+		return nil
+	}
+	return os.NewFile(uintptr(handle), "process")
+}
+
+// kill ends the first process and waits. The kernel lets it finish only when the namespace is empty.
+func (p *process) kill() {
+	p.killed.Do(func() {
+		first := <-p.first
+		if first == nil {
+			return
+		}
+		defer first.Close()
+		_ = unix.PidfdSendSignal(int(first.Fd()), unix.SIGKILL, nil, 0) // It may have ended by itself.
+		for {
+			if _, err := unix.Poll([]unix.PollFd{{Fd: int32(first.Fd()), Events: unix.POLLIN}}, -1); !errors.Is(err, unix.EINTR) {
+				return
+			}
+		}
+	})
+}
+
+func (p *process) Stale() bool { return p.covered.changed() }
+
+func (p *process) Stop() error {
+	p.kill()
+	<-p.Done()
+	return nil
+}

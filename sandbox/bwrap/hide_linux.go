@@ -1,0 +1,109 @@
+package bwrap
+
+import (
+	"io/fs"
+	"os"
+	"slices"
+	"strings"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/covey-dev/covey/sandbox/policy"
+	"github.com/covey-dev/covey/sandbox/rootfs"
+)
+
+func (l *layout) hide() {
+	l.covered = coveredFiles{}
+	hidden := append(l.rules.Hidden(), l.spec.Scratch)
+	for _, path := range hidden {
+		if l.covered.note(path) {
+			l.mask(rootfs.Step{Kind: rootfs.Mask, Target: path})
+		}
+	}
+	for _, path := range l.rules.Redacted() {
+		if l.covered.note(path) {
+			text, _ := os.ReadFile(path)
+			l.mask(rootfs.Step{Kind: rootfs.Mask, Target: path, Content: policy.Redact(text)})
+		}
+	}
+	for _, socket := range listeningSockets() {
+		if l.reachesHost(socket) && !rootfs.Within(l.project, socket) {
+			l.mask(rootfs.Step{Kind: rootfs.Mask, Target: socket})
+		}
+	}
+	// Reading these fails, where an empty file could be committed in place of the real one.
+	for _, path := range l.spec.Hidden {
+		if l.inCheckout() {
+			l.covered.note(path)
+		}
+		l.mask(rootfs.Step{Kind: rootfs.Deny, Target: path})
+	}
+	for _, step := range l.plan.Steps {
+		if step.Kind == rootfs.Bind && step.ReadOnly && step.Sources[0] == step.Target && !kernelFile(step.Target) {
+			l.covered.note(step.Target)
+		}
+	}
+}
+
+func (l *layout) mask(step rootfs.Step) {
+	step.Target = policy.Real(step.Target)
+	if !slices.Contains(l.granted, step.Target) && (step.Kind == rootfs.Deny || l.reachesHost(step.Target)) {
+		l.add(step)
+	}
+}
+
+// reachesHost reports whether the host's file at path could be seen, were it not masked.
+func (l *layout) reachesHost(path string) bool {
+	return !replaced(path) || slices.ContainsFunc(l.plan.Steps, func(step rootfs.Step) bool {
+		return replaced(step.Target) && step.Kind != rootfs.Mask && rootfs.Within(step.Target, path)
+	})
+}
+
+// listeningSockets lists the host's named sockets. A read-only mount does not stop a connection.
+func listeningSockets() []string {
+	table, _ := os.ReadFile("/proc/net/unix")
+	var paths []string
+	for line := range strings.Lines(string(table)) {
+		if _, path, ok := strings.Cut(strings.TrimSuffix(line, "\n"), " /"); ok {
+			paths = append(paths, "/"+path)
+		}
+	}
+	slices.Sort(paths)
+	return slices.DeleteFunc(slices.Compact(paths), func(path string) bool {
+		info, err := os.Stat(path)
+		return err != nil || info.Mode().Type() != fs.ModeSocket
+	})
+}
+
+// coveredFiles remembers which file each guarded path named. The kernel drops a mount when its
+// file is replaced from outside the sandbox, and cannot mount over one that is not there yet.
+type coveredFiles map[string]identity
+
+type identity struct {
+	inode uint64
+	// born tells apart two files that had the same inode in turn.
+	born unix.StatxTimestamp
+}
+
+func identify(path string) identity {
+	var stat unix.Statx_t
+	if unix.Statx(unix.AT_FDCWD, path, 0, unix.STATX_INO|unix.STATX_BTIME, &stat) != nil {
+		return identity{}
+	}
+	return identity{stat.Ino, stat.Btime}
+}
+
+// note remembers path, and reports whether it exists.
+func (c coveredFiles) note(path string) bool {
+	c[path] = identify(path)
+	return c[path] != identity{}
+}
+
+func (c coveredFiles) changed() bool {
+	for path, was := range c {
+		if identify(path) != was {
+			return true
+		}
+	}
+	return false
+}
