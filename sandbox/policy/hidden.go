@@ -27,8 +27,8 @@ const credentials = `
 	$XDG_DATA_HOME/opencode $XDG_CONFIG_HOME/opencode/opencode.json $XDG_CONFIG_HOME/opencode/opencode.jsonc
 	$XDG_CONFIG_HOME/opencode/config.json ~/.opencode/opencode.json ~/.opencode/opencode.jsonc $OPENCODE_CONFIG
 	$OPENCODE_CONFIG_DIR/opencode.json $OPENCODE_CONFIG_DIR/opencode.jsonc /etc/opencode/opencode.json /etc/opencode/opencode.jsonc
-	$XDG_CONFIG_HOME/covey/covey.json $XDG_CONFIG_HOME/covey/covey.jsonc $XDG_CONFIG_HOME/covey/config.json
-	$XDG_CONFIG_HOME/covey/opencode.json $XDG_CONFIG_HOME/covey/opencode.jsonc $COVEY_CONFIG
+	$XDG_CONFIG_HOME/covey/covey.json $XDG_CONFIG_HOME/covey/covey.jsonc $COVEY_CONFIG
+	$COVEY_CONFIG_DIR/covey.json $COVEY_CONFIG_DIR/covey.jsonc /etc/covey/covey.json /etc/covey/covey.jsonc
 	~/.claude/.credentials.json ~/.claude.json ~/.codex/auth.json ~/.gemini/oauth_creds.json $XDG_CONFIG_HOME/github-copilot
 
 	~/.mozilla $XDG_CONFIG_HOME/google-chrome $XDG_CONFIG_HOME/chromium ~/.bash_history ~/.zsh_history ~/.Xauthority $XAUTHORITY
