@@ -3,6 +3,7 @@ package index
 import (
 	"maps"
 	"runtime"
+	"runtime/debug"
 	"slices"
 	"strings"
 	"sync"
@@ -30,12 +31,16 @@ func (ix *Index) startBuild() {
 	}
 	ix.build = b
 	files := slices.Collect(maps.Values(ix.pending))
+	large := len(files) > 10_000
 	ix.running.Go(func() {
 		ix.run(b, batches(files))
 		ix.mu.Lock()
-		defer ix.mu.Unlock()
 		ix.build, ix.pending = nil, maps.Collect(maps.All(ix.pending)) // A map never shrinks.
+		ix.mu.Unlock()
 		close(b.done)
+		if large {
+			debug.FreeOSMemory() // An idle process would keep the build's garbage for minutes.
+		}
 	})
 }
 

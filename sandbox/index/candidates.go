@@ -66,7 +66,7 @@ func parseSearch(root, tool, arguments, directory string, differing []string) *s
 	default:
 		return nil
 	}
-	if include != "" && include[0] != '!' {
+	if include != "" && include[0] != '!' && include[0] != '#' { // To ripgrep the latter is a comment.
 		s.glob = parseGlob(include, root)
 	}
 	if strings.HasPrefix(folder, "~") || slices.Contains(strings.Split(folder, "/"), "..") {
@@ -94,7 +94,8 @@ func (ix *Index) candidates(ctx context.Context, s *search) ([]string, error) {
 			paths = append(paths, differs)
 		}
 	}
-	if _, err := ix.tree.Sync(ctx); err != nil {
+	cursor, err := ix.tree.Sync(ctx)
+	if err != nil {
 		return nil, err
 	}
 	folder := strings.TrimSuffix(s.scope, "/")
@@ -105,8 +106,9 @@ func (ix *Index) candidates(ctx context.Context, s *search) ([]string, error) {
 		return nil, errTooMany
 	}
 	if s.query != nil {
+		ix.refresh(cursor)
 		matching, err := ix.matching(ctx, s)
-		return append(paths, matching...), err
+		return append(paths, matching...), errors.Join(err, ix.ctx.Err()) // A closed index has forgotten its files.
 	}
 	ix.tree.Paths(folder, func(prefix, name string) bool {
 		if s.glob.matches(prefix, name) {
@@ -134,79 +136,4 @@ func (s *search) changedRules() []string {
 
 func (s *search) selects(file string) bool {
 	return strings.HasPrefix(file, s.scope) && s.glob.matches(path.Split(file))
-}
-
-// matching returns the listed files that hold the search's query. A search reads the files that are
-// not indexed yet, unless others have done so too: then they all wait for the build and hurry it.
-func (ix *Index) matching(ctx context.Context, s *search) ([]string, error) {
-	if err := ix.refresh(ctx); err != nil {
-		return nil, err
-	}
-	paths, b, alone := ix.suspects(s, true)
-	if alone {
-		if matching, err := ix.verifyBeside(ctx, b, s, paths); !errors.Is(err, context.Canceled) {
-			return matching, err
-		}
-	}
-	if b != nil {
-		if !alone {
-			b.hurry()
-		}
-		select {
-		case <-b.done:
-		case <-ctx.Done():
-			return nil, ctx.Err()
-		}
-		paths, _, _ = ix.suspects(s, false)
-	}
-	matching, err := ix.verify(ctx, s, paths)
-	return matching, errors.Join(err, ix.ctx.Err()) // A closed index has forgotten its files.
-}
-
-// verifyBeside is verify while b stands back. It is cancelled if b is hurried.
-func (ix *Index) verifyBeside(ctx context.Context, b *build, s *search, paths []string) ([]string, error) {
-	b.foreground.RLock()
-	defer b.foreground.RUnlock()
-	ctx, cancel := context.WithCancel(ctx)
-	defer cancel()
-	go func() {
-		select {
-		case <-b.hurried:
-			cancel()
-		case <-ctx.Done():
-		}
-	}()
-	return ix.verify(ctx, s, paths)
-}
-
-// suspects returns the files that the filters do not rule out. If many are not indexed and mayWait,
-// it returns the build as well, and the files only if the search may read them alone.
-func (ix *Index) suspects(s *search, mayWait bool) (paths []string, b *build, alone bool) {
-	ix.mu.Lock()
-	defer ix.mu.Unlock()
-	var cost int64
-	for _, f := range ix.pending {
-		if !s.selects(f.path) {
-			continue
-		}
-		paths, cost = append(paths, f.path), cost+f.cost()
-		if mayWait && ix.build != nil && cost > 4*ix.buildCost {
-			if b = ix.build; cost > b.allowance {
-				b.allowance = 0
-				return nil, b, false
-			}
-		}
-	}
-	if b != nil {
-		b.allowance -= cost
-	}
-	for _, shard := range ix.shards {
-		shard.search(s.query, func(path []byte) {
-			if file := string(path); s.selects(file) {
-				paths = append(paths, file)
-			}
-		})
-	}
-	slices.Sort(paths)
-	return slices.Compact(paths), b, b != nil
 }

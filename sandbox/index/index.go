@@ -53,6 +53,8 @@ type file struct {
 	key  uint64
 }
 
+func fileOf(e tree.Entry) file { return file{e.Path, e.Size, keyOf(e.Path, e.Status)} }
+
 func (f *file) cost() int64 { return min(f.size, maxFileSize) + openCost }
 
 // Open begins to index t in the background, into dir, which is for this index alone. If dir cannot
@@ -69,7 +71,9 @@ func open(t *tree.Tree, dir string, delay time.Duration, buildCost int64) *Index
 		}
 		select {
 		case <-t.Listed():
-			_ = ix.refresh(ix.ctx) // The next search tries again.
+			if cursor, err := t.Sync(ix.ctx); err == nil { // Or else the next search tries again.
+				ix.refresh(cursor)
+			}
 		case <-ix.ctx.Done():
 		}
 	})
@@ -102,16 +106,12 @@ func (ix *Index) Admit(ctx context.Context) (release func(), err error) {
 	}
 }
 
-// refresh takes in the tree's changes, and starts a build if enough of them have gathered.
-func (ix *Index) refresh(ctx context.Context) error {
-	cursor, err := ix.tree.Sync(ctx)
-	if err != nil {
-		return err
-	}
+// refresh takes in the tree's changes up to cursor, and starts a build if enough have gathered.
+func (ix *Index) refresh(cursor tree.Cursor) {
 	ix.mu.Lock()
 	defer ix.mu.Unlock()
-	if err := ix.ctx.Err(); err != nil {
-		return err
+	if ix.ctx.Err() != nil {
+		return
 	}
 	if ix.pending == nil {
 		ix.shards = ix.store.load()
@@ -123,14 +123,13 @@ func (ix *Index) refresh(ctx context.Context) error {
 	for _, path := range changed {
 		ix.settle(ix.pending[path])
 		if e, ok := ix.tree.Stat(path); ok && e.Mode.IsRegular() {
-			ix.await(&file{path, e.Size, keyOf(path, e.Status)})
+			ix.await(new(fileOf(e)))
 		}
 	}
 	ix.cursor = max(ix.cursor, cursor)
 	if ix.build == nil && ix.pendingCost > ix.buildCost {
 		ix.startBuild()
 	}
-	return nil
 }
 
 func (ix *Index) await(f *file) {
@@ -144,55 +143,4 @@ func (ix *Index) settle(f *file) {
 		delete(ix.pending, f.path)
 		ix.pendingCost -= f.cost()
 	}
-}
-
-// reconcile compares the whole listing with the shards, by stat. It drops the shards that are
-// mostly outdated, and those too small to be worth keeping apart.
-func (ix *Index) reconcile() {
-	missing := map[uint64]*file{}
-	var files []*file
-	for e := range ix.tree.Files() {
-		if e.Mode.IsRegular() {
-			f := &file{e.Path, e.Size, keyOf(e.Path, e.Status)}
-			missing[f.key], files = f, append(files, f)
-		}
-	}
-	for _, f := range ix.pending {
-		delete(missing, f.key) // It is known to have been written, whatever its stat says.
-	}
-	covered := make(map[*file]bool)
-	partial := map[int]int{}
-	for _, s := range ix.shards {
-		if !s.full {
-			partial[s.class]++
-		}
-	}
-	var kept []*shard
-	for _, s := range ix.shards {
-		var live []*file
-		for i := range s.count {
-			if f := missing[s.key(i)]; f != nil && !covered[f] {
-				live = append(live, f)
-			}
-		}
-		if 4*len(live) < 3*s.count || !s.full && partial[s.class] > maxPartialShards {
-			ix.store.remove(s)
-			continue
-		}
-		kept = append(kept, s)
-		for _, f := range live {
-			covered[f] = true
-		}
-	}
-	ix.shards, ix.pending, ix.pendingCost = kept, map[string]*file{}, 0
-	for _, f := range files {
-		if !covered[f] {
-			ix.await(f)
-		}
-	}
-	expected := weight(kept)
-	for _, f := range ix.pending {
-		expected += int64(1)<<classOf(f.size)/8 + int64(len(f.path)) + slotSize + shardOverhead/maxShardFiles
-	}
-	ix.tidyAt = expected + expected/2 + 64*shardOverhead
 }

@@ -31,9 +31,7 @@ type unlisted struct {
 type unlistedEntry struct {
 	path     string
 	isFolder bool
-	// skipped says that ripgrep surely skips it, by the .gitignore in the folder decider.
-	skipped bool
-	decider string
+	skipped  bool // Ripgrep surely skips it.
 }
 
 // candidates returns the ignored paths that the search may reach.
@@ -74,7 +72,7 @@ func (u *unlisted) current(t *tree.Tree) []unlistedEntry {
 		for _, ignored := range t.Ignored() {
 			var e unlistedEntry
 			e.path, e.isFolder = strings.CutSuffix(ignored, "/")
-			e.decider, e.skipped = rules.skips(e.path, e.isFolder)
+			e.skipped = rules.skips(e.path, e.isFolder)
 			u.entries = append(u.entries, e)
 		}
 	}
@@ -114,23 +112,23 @@ func (r *ruleReader) folder(prefix string) *folderRules {
 	return f
 }
 
-// skips reports whether a .gitignore surely makes ripgrep skip an entry, and in which folder it is.
-func (r *ruleReader) skips(entry string, isFolder bool) (decider string, skipped bool) {
+// skips reports whether a .gitignore surely makes ripgrep skip an entry.
+func (r *ruleReader) skips(entry string, isFolder bool) bool {
 	prefix, name := path.Split(entry)
 	nearest := r.folder(prefix)
 	if !nearest.inGit || strings.HasSuffix(name, ".") { // Ripgrep takes the latter to have no name.
-		return "", false
+		return false
 	}
 	for f := nearest; f != nil; f = f.parent {
 		for _, rules := range f.overrides {
 			if rules.Match(entry[len(f.prefix):], isFolder) == ignore.Included {
-				return "", false
+				return false
 			}
 		}
 	}
 	for f := nearest; ; f = f.parent {
 		if verdict := f.gitignore.Match(entry[len(f.prefix):], isFolder); verdict != ignore.Unmatched || f.isTop {
-			return f.prefix, verdict == ignore.Excluded
+			return verdict == ignore.Excluded
 		}
 	}
 }
