@@ -22,7 +22,7 @@ func (l *loader) loadInstructions(entries []*node) {
 	}
 	global := []string{
 		filepath.Join(l.env.ConfigDir(), "AGENTS.md"),
-		filepath.Join(l.openCodeDir(), "AGENTS.md"),
+		filepath.Join(l.env.openCodeDir(), "AGENTS.md"),
 		filepath.Join(l.env.Home(), ".claude", "CLAUDE.md"),
 	}
 	var paths []string

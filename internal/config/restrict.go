@@ -63,7 +63,9 @@ func (l *loader) restrict(root *node) (rules *node) {
 		switch key {
 		case "model", "small_model", "fallback_models", "instructions", "compaction", "tool_output", "park_hours", "agent", "sandbox":
 			return true
-		case "default_agent", "enabled_providers":
+		case "default_agent":
+			return l.usersAgent() == ""
+		case "enabled_providers":
 			return own == nil
 		case "disabled_providers":
 			*value = *union(own, value)
@@ -78,17 +80,25 @@ func (l *loader) restrict(root *node) (rules *node) {
 		return false
 	})
 	l.keepHarmless(root.get("sandbox"), "sandbox", func(key string, value *node) bool {
-		own := l.user.get("sandbox", key)
 		if key == "hidden" {
-			*value = *union(own, value)
+			*value = *union(l.user.get("sandbox", key), value)
 		}
-		return key == "hidden" || key == "allow_hosts" && len(own.list()) == 0
+		return key == "hidden"
 	})
 	for name, agent := range root.get("agent").members() {
 		rules = merge(rules, nest(l.takeRules(agent, name), "agent", name))
 		l.restrictAgent(name, agent)
 	}
 	return rules
+}
+
+// usersAgent is the agent that jobs start with, if the user has chosen it or given it settings.
+// A checkout that put another in its place would shed its rules.
+func (l *loader) usersAgent() string {
+	if name := l.user.get("default_agent").text(); name != "" || l.user.get("agent", "build") == nil {
+		return name
+	}
+	return "build"
 }
 
 func (l *loader) restrictAgent(name string, agent *node) {
@@ -98,7 +108,7 @@ func (l *loader) restrictAgent(name string, agent *node) {
 		case "description", "prompt", "model", "variant", "temperature", "top_p", "hidden", "color", "options":
 			return true
 		case "mode", "disable", "steps":
-			return l.user.get("agent", name, key) == nil && l.user.get("default_agent").text() != name
+			return l.user.get("agent", name, key) == nil && l.usersAgent() != name
 		}
 		return false
 	})

@@ -60,15 +60,21 @@ func (l *loader) flag(name string) bool {
 	return value == "1" || value == "true"
 }
 
-func (l *loader) openCodeDir() string {
-	return filepath.Join(filepath.Dir(l.env.ConfigDir()), "opencode")
+func (e Env) openCodeDir() string { return filepath.Join(filepath.Dir(e.ConfigDir()), "opencode") }
+
+// UserFolders lists the folders whose configuration takes effect without trust.
+func UserFolders(env Env) []string {
+	return slices.DeleteFunc([]string{
+		env.ConfigDir(), env.openCodeDir(), filepath.Join(env.Home(), ".opencode"), "/etc/opencode", "/etc/covey",
+		filepath.Clean(env.Get("OPENCODE_CONFIG_DIR")), filepath.Clean(env.Get("COVEY_CONFIG_DIR")),
+	}, func(dir string) bool { return !filepath.IsAbs(dir) })
 }
 
 // findSources reads every source, the weakest first.
 func (l *loader) findSources() {
 	levels, home := l.checkoutLevels(), filepath.Join(l.env.Home(), ".opencode")
-	l.addFile(source{name: filepath.Join(l.openCodeDir(), "config.json")})
-	l.addJSON(l.openCodeDir(), "opencode", "")
+	l.addFile(source{name: filepath.Join(l.env.openCodeDir(), "config.json")})
+	l.addJSON(l.env.openCodeDir(), "opencode", "")
 	l.addJSON(l.env.ConfigDir(), "covey", "")
 	for _, variable := range []string{"OPENCODE_CONFIG", "COVEY_CONFIG"} {
 		if path := l.pathIn(variable); path != "" {
@@ -78,7 +84,7 @@ func (l *loader) findSources() {
 	for _, level := range slices.Backward(levels) {
 		l.addJSON(level, "opencode", level)
 	}
-	l.addAgents(l.openCodeDir(), "")
+	l.addAgents(l.env.openCodeDir(), "")
 	l.addAgents(l.env.ConfigDir(), "")
 	for _, level := range levels {
 		if dir := filepath.Join(level, ".opencode"); dir != home {

@@ -10,6 +10,9 @@ import (
 // find follows the commands that find runs, and what it deletes or writes.
 func (w *walker) find(args []word, c invocation) {
 	found := foundBy(args)
+	if slices.ContainsFunc(args, splits) { // it may hold an -exec
+		w.anyCommand(c.source)
+	}
 	for i := 0; i < len(args); i++ {
 		switch action := args[i].text; {
 		case oneOf(action, "-exec -ok -execdir -okdir"):

@@ -85,6 +85,9 @@ func (w *walker) runInner(name string, c invocation) (outcome, bool) {
 
 func (w *walker) unwrap(name string, o options, own int, c invocation) outcome {
 	inner := invocation{words: o.from(own), input: c.input, in: c.in}
+	if slices.ContainsFunc(c.words[:len(c.words)-len(inner.words)], splits) {
+		w.anyCommand(c.source) // the command may begin elsewhere than it seems to
+	}
 	switch name {
 	case "command":
 		if o.has("v V") {
@@ -177,6 +180,9 @@ func (w *walker) startShell(args []word, c invocation) {
 	case o.has("version help n"):
 	case o.has("c"):
 		w.evaluate(c, o.operands[:min(1, len(o.operands))]...)
+	case len(o.operands) > 1 && o.operands[0].text == unknown: // it may be -c
+		w.anyCommand(c.source)
+		w.scriptFile(o.operands, c)
 	case o.has("s") || len(o.operands) == 0:
 		w.scriptFile([]word{literal("-")}, c)
 	default:

@@ -228,8 +228,12 @@ func (w *walker) inside(node syntax.Node, in folders) {
 
 // anything records a script that cannot be read: it may run any command and use any file.
 func (w *walker) anything(source string) {
-	w.line.Commands = append(w.line.Commands, Command{Words: []string{unknown}, Source: source})
+	w.anyCommand(source)
 	w.line.Files = append(w.line.Files, File{Path: unknown, Use: Read | Write})
+}
+
+func (w *walker) anyCommand(source string) {
+	w.line.Commands = append(w.line.Commands, Command{Words: []string{unknown}, Source: source})
 }
 
 func (w *walker) written(node syntax.Node) string {

@@ -15,7 +15,11 @@ type word struct {
 	text string
 	// paths are what it may be as a path. Here the line's own variables count.
 	paths []pathValue
+	// splits says that it may turn into any number of arguments.
+	splits bool
 }
+
+func splits(a word) bool { return a.splits }
 
 type pathValue struct {
 	text string
@@ -43,10 +47,10 @@ func texts(words []word) []string {
 
 // builder puts a word together, piece by piece.
 type builder struct {
-	text  strings.Builder
-	heads []pathValue     // the paths, up to the last piece that had several values
-	tail  strings.Builder // what all paths have since
-	glob  bool
+	text         strings.Builder
+	heads        []pathValue     // the paths, up to the last piece that had several values
+	tail         strings.Builder // what all paths have since
+	glob, splits bool
 }
 
 func (b *builder) add(text, path string) {
@@ -73,7 +77,7 @@ func (b *builder) fork(options []pathValue) {
 }
 
 func (b *builder) word() word {
-	a := word{text: b.text.String(), paths: slices.Clone(b.heads)}
+	a := word{text: b.text.String(), paths: slices.Clone(b.heads), splits: b.splits}
 	if a.paths == nil {
 		a.paths = []pathValue{{}}
 	}
@@ -126,13 +130,26 @@ func (w *walker) word(arg *syntax.Word) word {
 		}
 	}
 	for i, part := range arg.Parts {
-		if lit, ok := part.(*syntax.Lit); ok {
-			w.unquoted(&b, lit.Value, i < lastBracket)
-		} else {
-			w.quoted(&b, part, "$`\"\\")
+		switch part := part.(type) {
+		case *syntax.Lit:
+			w.unquoted(&b, part.Value, i < lastBracket)
+			continue
+		case *syntax.CmdSubst:
+			b.splits = true
+		case *syntax.ParamExp:
+			if b.splits = true; slices.ContainsFunc(w.variable(part), expandsFurther) {
+				b.add(unknown, unknown)
+				continue
+			}
 		}
+		w.quoted(&b, part, "$`\"\\")
 	}
 	return b.word()
+}
+
+// expandsFurther reports whether a variable's value, unquoted, would be split or used as a glob.
+func expandsFurther(p pathValue) bool {
+	return strings.ContainsAny(p.text, " \t\n") || !p.glob && strings.ContainsAny(p.text, "*?[")
 }
 
 // unquoted adds text in which ~, globs and backslashes count.
@@ -191,6 +208,7 @@ func (w *walker) quoted(b *builder, part syntax.WordPart, escapes string) {
 			w.quoted(b, inner, escapes)
 		}
 	case *syntax.ParamExp:
+		b.splits = b.splits || part.Index != nil || part.Param != nil && part.Param.Value == "@"
 		b.fork(w.variable(part))
 	case *syntax.CmdSubst:
 		var paths []pathValue

@@ -57,7 +57,7 @@ func (j *judge) expand(files []shell.File) (plain, vague []shell.File) {
 
 func (j *judge) isGuessRight(name string) bool {
 	info, err := fs.Lstat(j.Disk, diskName(name))
-	return err == nil && !info.IsDir()
+	return err == nil && !info.IsDir() || strings.Contains(name, "/../") // after a link, only Resolve knows where that leads
 }
 
 // glob matches as Bash does: a wildcard stays within one name, and does not match a leading dot.

@@ -12,6 +12,7 @@ import (
 	"github.com/covey-dev/covey/internal/permission"
 	"github.com/covey-dev/covey/internal/shell"
 	"github.com/covey-dev/covey/internal/wildcard"
+	coveyv1 "github.com/covey-dev/covey/proto/covey/v1"
 )
 
 const maxPath = 4096
@@ -157,7 +158,10 @@ func (j *judge) beyond(use shell.Use, name string, zone zone) {
 		w.Permission = externalWrite
 		// In OpenCode's files, a rule that opens one folder opens it for writing too.
 		opened := verdict.Rule.Action == config.Allow && verdict.Rule.Permission == externalDirectory && verdict.Rule.Pattern != "*"
-		if own := j.Policy.Judge(w.Subject); !opened || verdict.Action != config.Allow || own.Rule.Action != "" {
+		own := j.Policy.Judge(w.Subject)
+		if zone != outside && own.Action != config.Deny { // asked each time, so that an agent cannot grant itself more
+			j.ask(&coveyv1.Need{Permission: externalWrite, Pattern: name}, true, "changing "+name+" needs approval, as it holds settings or credentials")
+		} else if !opened || verdict.Action != config.Allow || own.Rule.Action != "" {
 			j.record(w, own)
 		}
 	}

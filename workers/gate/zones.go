@@ -19,7 +19,8 @@ const (
 	project
 	open
 	hidden
-	state // Covey's own, where approvals and trust are kept
+	settings // the user's configuration, which needs no trust
+	state    // Covey's own, where approvals and trust are kept
 )
 
 // zones maps folders to their zones. The deepest folder above a path decides.
@@ -38,6 +39,9 @@ func (j *judge) mapZones() {
 	j.zones = zones{}
 	for _, name := range (policy.Policy{Env: env, Settings: j.Sandbox, Project: j.Project}).Hidden() {
 		j.zones[name] = hidden
+	}
+	for _, name := range config.UserFolders(env) {
+		j.zones[name] = settings
 	}
 	if path.IsAbs(env.DataDir()) {
 		j.zones[env.DataDir()] = state
