@@ -151,9 +151,18 @@ func withFiles(from, to int, name string, stat *unix.Stat_t, fill func(in, out i
 	return errors.Join(fill(in, out), unix.Fchmod(out, uint32(stat.Mode&0o7777)), unix.Close(out)) //nolint:unconvert // 16 bits on macOS
 }
 
-// Hide puts a whiteout in a layer, unless the layer already has something at or above that path.
-// A pipe stands in where the device that the kernel wants cannot be made; see CanMount.
-func Hide(layer, name string) error {
+// Hide puts whiteouts in a layer, but none where it already has a file at or above the path. A pipe
+// stands in where the device that the kernel wants cannot be made; see CanMount.
+func Hide(layer string, names ...string) error {
+	for _, name := range names {
+		if err := hide(layer, name); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func hide(layer, name string) error {
 	for _, parent := range Parents(name) {
 		if node, err := (Stack{layer}).Find(parent); err != nil || node.IsFile() {
 			return err

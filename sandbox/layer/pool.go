@@ -1,8 +1,10 @@
 package layer
 
 import (
+	"bytes"
 	"crypto/sha256"
 	"encoding/binary"
+	"encoding/gob"
 	"encoding/hex"
 	"errors"
 	"hash/fnv"
@@ -76,12 +78,17 @@ func (p Pool) Trash(folder string) (remove func()) {
 type Stamp uint64
 
 // StampOf returns the stamp for a status that has just been read.
-func StampOf(stat *unix.Stat_t) Stamp {
-	status := tree.StatusOf(stat, time.Now())
+func StampOf(stat *unix.Stat_t) Stamp { return StampOfStatus(tree.StatusOf(stat, time.Now())) }
+
+// Proves reports whether a file that had stamp s is unchanged, now that it has the later one.
+func (s Stamp) Proves(later Stamp) bool { return s != 0 && s == later }
+
+// StampOfStatus returns the stamp of a listed file.
+func StampOfStatus(status tree.Status) Stamp {
 	if status.Racy {
 		return 0
 	}
-	var fields []byte
+	fields := make([]byte, 0, 40)
 	for _, field := range [...]int64{status.Size, status.Mtime, status.Ctime, int64(status.Inode), int64(status.Mode)} {
 		fields = binary.LittleEndian.AppendUint64(fields, uint64(field))
 	}
@@ -110,3 +117,24 @@ func (n *Namer) Add(name string, stat unix.Stat_t, mayShare bool) {
 
 // Name returns the layer's name, which begins with kind.
 func (n *Namer) Name(kind string) string { return kind + "-" + hex.EncodeToString(n.sum[:10]) }
+
+// WriteState replaces a small file of state, whole or not at all.
+func WriteState(path string, value any) error {
+	var content bytes.Buffer
+	if err := errors.Join(gob.NewEncoder(&content).Encode(value), os.MkdirAll(filepath.Dir(path), 0o700)); err != nil {
+		return err
+	}
+	if err := os.WriteFile(path+".new", content.Bytes(), 0o600); err != nil {
+		return err
+	}
+	return os.Rename(path+".new", path)
+}
+
+// ReadState reads what WriteState wrote.
+func ReadState(path string, value any) error {
+	content, err := os.ReadFile(path)
+	if err != nil {
+		return err
+	}
+	return gob.NewDecoder(bytes.NewReader(content)).Decode(value)
+}

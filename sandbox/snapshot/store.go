@@ -156,6 +156,18 @@ func (s *Store) Read(version *coveyv1.FileVersion) ([]byte, error) {
 	return content, missing(err)
 }
 
+// Restore makes a new file or link that holds a version.
+func (s *Store) Restore(version *coveyv1.FileVersion, path string) error {
+	content, err := s.Read(version)
+	if err != nil {
+		return err
+	}
+	if IsLink(version) {
+		return os.Symlink(string(content), path)
+	}
+	return errors.Join(os.WriteFile(path, content, 0o600), unix.Chmod(path, version.Mode&0o7777))
+}
+
 func missing(err error) error {
 	if errors.Is(err, fs.ErrNotExist) {
 		return ErrMissing

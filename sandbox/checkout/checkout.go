@@ -1,0 +1,60 @@
+// Package checkout is all that depends on the user's own folder: it records what each step changes
+// there, and freezes its state into layers. It never writes to the folder, and runs none of the
+// hooks, filters or monitors that a repository names.
+package checkout
+
+import (
+	"crypto/rand"
+	"strings"
+
+	"github.com/covey-dev/covey/internal/config"
+	"github.com/covey-dev/covey/sandbox/layer"
+	"github.com/covey-dev/covey/sandbox/snapshot"
+	"github.com/covey-dev/covey/sandbox/tree"
+	"github.com/covey-dev/covey/sandbox/view"
+)
+
+// Checkout is one project folder. It is safe for concurrent use.
+type Checkout struct {
+	Tree *tree.Tree
+
+	name     string // Tells this listing's cursors from those of an earlier daemon.
+	recorder recorder
+	freezer  freezer
+	denied   deniedFiles
+}
+
+// Open begins to list root. Versions go into store, layers into pool, and what is known of the
+// layers into stateDir.
+func Open(root string, env config.Env, store *snapshot.Store, pool layer.Pool, stateDir string) (*Checkout, error) {
+	t, err := tree.Open(root, env...)
+	if err != nil {
+		return nil, err
+	}
+	return &Checkout{
+		Tree: t, name: rand.Text(),
+		recorder: recorder{tree: t, store: store, env: env},
+		freezer:  freezer{tree: t, pool: pool, dir: stateDir},
+	}, nil
+}
+
+// ChangedSince lists the files and folders that may have changed since an origin was frozen, as of
+// the tree's last Sync. ok is false if that is no longer known.
+func (c *Checkout) ChangedSince(moment view.Moment) (paths []string, ok bool) {
+	if moment.Watcher != c.name {
+		return nil, false
+	}
+	paths, ok = c.Tree.Since(tree.Cursor(moment.Cursor))
+	for i, path := range paths {
+		paths[i] = strings.TrimSuffix(path, "/")
+	}
+	return paths, ok
+}
+
+// Covers reports whether undo covers a path that holds, or held, size bytes.
+func (c *Checkout) Covers(path string, size int64) bool {
+	if entry, _ := c.Tree.Stat(path); entry.Tracked {
+		return size <= maxTracked
+	}
+	return size <= snapshot.MaxUntracked && !c.Tree.Ignores(path, false)
+}
