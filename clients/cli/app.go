@@ -130,3 +130,14 @@ func (a *app) caller(session *coveyv1.Session) (*coveyv1.Caller, error) {
 	}
 	return sdk.NewCaller(dir, a.env, cfg)
 }
+
+// connectInProject is connect and project.
+func (a *app) connectInProject(ctx context.Context) (*sdk.Client, string, error) {
+	a.startConnecting(ctx)
+	project, err := a.project()
+	if err != nil {
+		return nil, "", err
+	}
+	client, err := a.connect(ctx)
+	return client, project, err
+}

@@ -46,6 +46,9 @@ func (a *app) execute(ctx context.Context, args []string) int {
 	understood := false
 	root.PersistentPreRunE = func(cmd *cobra.Command, _ []string) error {
 		err := cmd.ValidateFlagGroups()
+		if id := cmd.Flags().Lookup("session"); id != nil && id.Changed && id.Value.String() == "" {
+			err = errors.New("--session is empty")
+		}
 		understood = err == nil
 		return err
 	}
@@ -83,8 +86,10 @@ func (a *app) rootCommand() *cobra.Command {
 		}
 		root.AddCommand(commands...)
 	}
-	group("Jobs:", a.runCommand(), a.resumeCommand(), a.steerCommand(), a.cancelCommand(), a.compactCommand())
-	group("Set-up:", a.stopCommand())
+	group("Jobs:", a.runCommand(), a.resumeCommand(), a.steerCommand(), a.cancelCommand(), a.asksCommand(), a.answerCommand())
+	group("Changes:", a.diffCommand(), a.undoCommand(), a.redoCommand())
+	group("Sessions:", a.sessionCommand(), a.compactCommand(), a.exportCommand(), a.importCommand(), a.statsCommand())
+	group("Set-up:", a.modelsCommand(), a.configCommand(), a.trustCommand(), a.approvalsCommand(), a.doctorCommand(), a.stopCommand())
 	return root
 }
 

@@ -111,6 +111,9 @@ func optional(args []string) string {
 
 // sessionOfArgs is session for a command that takes the id either as its argument or as --session.
 func (a *app) sessionOfArgs(ctx context.Context, args []string, flag string, prefer preference) (*sdk.Client, *coveyv1.Session, error) {
+	if err := noEmptyArgs(nil, args); err != nil {
+		return nil, nil, usageError("%v", err)
+	}
 	if len(args) > 0 && flag != "" {
 		return nil, nil, usageError("give the session as an argument or with --session, not both")
 	}

@@ -41,3 +41,19 @@ func formatFlag(cmd *cobra.Command) (asJSON func() bool) {
 func sessionFlag(cmd *cobra.Command) *string {
 	return cmd.Flags().StringP("session", "s", "", "the session's `id`, or the start of it (default: this project's latest)")
 }
+
+func thinkingFlag(cmd *cobra.Command) *bool {
+	return cmd.Flags().Bool("thinking", false, "show the model's reasoning")
+}
+
+func messageFlag(cmd *cobra.Command, name, usage string) *uint32 {
+	return cmd.Flags().Uint32(name, 0, usage+": a `number` from \"covey session messages\"")
+}
+
+// noEmptyArgs keeps a script's unset variable from meaning "the latest session".
+func noEmptyArgs(_ *cobra.Command, args []string) error {
+	if slices.Contains(args, "") {
+		return errors.New("an argument is empty")
+	}
+	return nil
+}

@@ -10,13 +10,7 @@ import (
 	"github.com/covey-dev/covey/clients/display"
 )
 
-func (a *app) printJSON(value any) error {
-	encoded, err := display.JSON(value)
-	if err == nil {
-		_, err = fmt.Fprintf(a.stdout, "%s\n", encoded)
-	}
-	return err
-}
+func (a *app) printJSON(value any) error { return display.WriteJSON(a.stdout, "", value, "\n") }
 
 // listing says how people see a list.
 type listing[T any] struct {
@@ -64,3 +58,20 @@ func plural(n int, noun string) string {
 }
 
 func ago(t *timestamppb.Timestamp) string { return display.Duration(time.Since(t.AsTime())) + " ago" }
+
+// printText writes lines of text, made safe, on stdout.
+func (a *app) printText(text string) error {
+	_, err := fmt.Fprintln(a.stdout, display.Text(text))
+	return err
+}
+
+// printList writes nothing for no items.
+func (a *app) printList(heading string, items []string) error {
+	if len(items) == 0 {
+		return nil
+	}
+	for _, item := range items {
+		heading += "\n  " + display.Line(item)
+	}
+	return a.printText(heading)
+}

@@ -20,6 +20,8 @@ type progress struct {
 	thinking bool
 	// pastSeq is the last event from before this client came. Of those, only notices are told.
 	pastSeq int64
+	// history tells of a finished past, in which answers are lines like any other.
+	history bool
 
 	calls map[string]*coveyv1.ToolCall
 }
@@ -46,7 +48,7 @@ func (p *progress) event(event *coveyv1.Event) {
 				p.print(display.Dim, "Thinking: "+reasoning)
 			}
 			// The text of a reply without calls is the answer.
-			if text := strings.TrimSpace(part.GetText()); text != "" && len(p.calls) > 0 {
+			if text := strings.TrimSpace(part.GetText()); text != "" && (len(p.calls) > 0 || p.history) {
 				p.print(display.Plain, text)
 			}
 		}
@@ -74,10 +76,11 @@ func (p *progress) result(result *coveyv1.ToolResult) {
 }
 
 func parkEnd(parked *coveyv1.Parked) string {
-	if parked.GetUntil() == nil {
+	wait := time.Until(parked.GetUntil().AsTime()).Round(time.Second)
+	if wait <= 0 {
 		return ""
 	}
-	return "; trying again in " + display.Duration(time.Until(parked.GetUntil().AsTime()).Round(time.Second))
+	return "; trying again in " + display.Duration(wait)
 }
 
 // subagent tells of a subagent's start, park or end. before is nil for one not seen yet.

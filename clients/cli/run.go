@@ -12,17 +12,17 @@ import (
 
 // jobFlags are those that run and resume share.
 type jobFlags struct {
-	auto, detach, thinking bool
-	onAsk                  *choice
-	asJSON                 func() bool
+	auto, detach bool
+	thinking     *bool
+	onAsk        *choice
+	asJSON       func() bool
 }
 
 func addJobFlags(cmd *cobra.Command) *jobFlags {
-	f := &jobFlags{asJSON: formatFlag(cmd)}
+	f := &jobFlags{asJSON: formatFlag(cmd), thinking: thinkingFlag(cmd)}
 	f.onAsk = choiceFlag(cmd, "on-ask", "whether an ask waits for an answer from any client, or is refused", "wait", "refuse")
 	cmd.Flags().BoolVar(&f.auto, "auto", false, "approve permission asks; never a way out of the sandbox or a doom loop")
 	cmd.Flags().BoolVar(&f.detach, "detach", false, "print the session's id and leave the job running")
-	cmd.Flags().BoolVar(&f.thinking, "thinking", false, "show the model's reasoning")
 	return f
 }
 
@@ -96,7 +96,7 @@ func (a *app) run(ctx context.Context, f *runFlags, args []string) (err error) {
 		}
 		session = forked.GetSession()
 	}
-	w := a.newWatcher(client, request.Caller, f.asJSON(), f.thinking)
+	w := a.newWatcher(client, request.Caller, f.asJSON(), *f.thinking)
 	request.SessionId = session.GetId()
 	request.Policy = &coveyv1.AskPolicy{Auto: f.auto, Wait: f.waits(f.detach || w.keyboard != nil)}
 	for _, text := range []*string{&request.Title, &request.Model, &request.Agent, &request.Variant} {
@@ -156,7 +156,7 @@ A parked job tries again at once. For a job that has ended, print its answer.`,
 		if f.detach {
 			return a.detach(session, f.asJSON())
 		}
-		w := a.newWatcher(client, request.Caller, f.asJSON(), f.thinking)
+		w := a.newWatcher(client, request.Caller, f.asJSON(), *f.thinking)
 		w.progress.pastSeq = session.GetLastSeq()
 		ctx, release := w.catchInterrupts(ctx)
 		defer release()

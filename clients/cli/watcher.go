@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"os"
 	"os/signal"
 	"strings"
@@ -108,7 +107,7 @@ func (w *watcher) followToAnswer(ctx context.Context, job *sdk.Job) error {
 	}
 	ended := job.Ended()
 	if answer := strings.TrimRight(ended.GetAnswer(), "\r\n"); answer != "" && w.json == nil {
-		if _, err := io.WriteString(w.stdout, display.Text(answer)+"\n"); err != nil {
+		if err := w.printText(answer); err != nil {
 			return err
 		}
 	}

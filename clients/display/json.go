@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/json"
 	"fmt"
+	"io"
 	"unicode/utf8"
 
 	"google.golang.org/protobuf/encoding/protojson"
@@ -35,4 +36,13 @@ func JSON(value any) ([]byte, error) {
 		}
 	}
 	return safe, nil
+}
+
+// WriteJSON writes JSON(value) between two pieces of text.
+func WriteJSON(out io.Writer, before string, value any, after string) error {
+	encoded, err := JSON(value)
+	if err == nil {
+		_, err = fmt.Fprintf(out, "%s%s%s", before, encoded, after)
+	}
+	return err
 }

@@ -34,7 +34,7 @@ func Tree(job *sdk.Job, now time.Time, width, height int) []Row {
 	t := tree{now: now, width: width, children: map[string][]*coveyv1.Session{}}
 	top := job.Sessions[job.ID]
 	agents := subagentsOfTurn(job)
-	left := agents[:0:0]
+	var left []*coveyv1.Session
 	if len(agents)+1 > height {
 		agents, left = pick(job, agents, height-2)
 	}
@@ -51,22 +51,18 @@ func Tree(job *sdk.Job, now time.Time, width, height int) []Row {
 // subagentsOfTurn lists the watched session's descendants that have worked in its latest turn.
 func subagentsOfTurn(job *sdk.Job) []*coveyv1.Session {
 	began := job.Sessions[job.ID].GetTurnStarted().AsTime()
-	children := map[string][]*coveyv1.Session{}
+	var current []*coveyv1.Session
 	for _, session := range job.Sessions {
-		if session.GetId() != job.ID && (sdk.Open(session) || !session.GetUpdated().AsTime().Before(began)) {
-			children[session.GetParentId()] = append(children[session.GetParentId()], session)
+		if sdk.Open(session) || !session.GetUpdated().AsTime().Before(began) {
+			current = append(current, session)
 		}
 	}
-	found := children[job.ID]
-	for i := 0; i < len(found); i++ {
-		found = append(found, children[found[i].GetId()]...)
-	}
-	return found
+	return sdk.Descendants(current, job.ID)
 }
 
 // pick chooses the room most urgent agents, each with the ancestors that lead to it.
 func pick(job *sdk.Job, agents []*coveyv1.Session, room int) (shown, left []*coveyv1.Session) {
-	slices.SortFunc(agents, func(a, b *coveyv1.Session) int { return cmp.Or(urgency(b)-urgency(a), byAge(a, b)) })
+	slices.SortFunc(agents, func(a, b *coveyv1.Session) int { return cmp.Or(urgency(b)-urgency(a), sdk.ByAge(a, b)) })
 	chosen := map[string]bool{job.ID: true}
 	for _, agent := range agents {
 		var path []*coveyv1.Session
@@ -97,10 +93,6 @@ func urgency(session *coveyv1.Session) int {
 	return 3
 }
 
-func byAge(a, b *coveyv1.Session) int {
-	return cmp.Or(a.GetCreated().AsTime().Compare(b.GetCreated().AsTime()), cmp.Compare(a.GetId(), b.GetId()))
-}
-
 func summarise(left []*coveyv1.Session) string {
 	var counts [5]int
 	for _, session := range left {
@@ -125,7 +117,7 @@ type tree struct {
 func (t *tree) add(session *coveyv1.Session, branch, indent string) {
 	t.rows = append(t.rows, t.row(session, branch))
 	children := t.children[session.GetId()]
-	slices.SortFunc(children, byAge)
+	slices.SortFunc(children, sdk.ByAge)
 	for i, child := range children {
 		if i < len(children)-1 {
 			t.add(child, indent+"├ ", indent+"│ ")

@@ -25,13 +25,17 @@ type info struct {
 	Directory string  `json:"directory,omitempty"`
 	Title     *string `json:"title,omitempty"`
 	Version   string  `json:"version,omitempty"`
+	// Revert marks the first of the messages that were undone.
+	Revert *struct {
+		MessageID string `json:"messageID"`
+	} `json:"revert,omitempty"`
 
 	// Of a message.
 	Role       string   `json:"role,omitempty"`
 	Mode       string   `json:"mode,omitempty"`
 	ModelID    string   `json:"modelID,omitempty"`
 	ProviderID string   `json:"providerID,omitempty"`
-	Path       *paths   `json:"path,omitempty"`
+	Path       any      `json:"path,omitempty"` // paths; a session has a string here
 	Finish     string   `json:"finish,omitempty"`
 	Error      *failure `json:"error,omitempty"`
 }
@@ -106,6 +110,8 @@ type part struct {
 	CostUnknown bool     `json:"costUnknown,omitempty"`
 	// compaction
 	Auto *bool `json:"auto,omitempty"`
+	// TailStart is the first message that the summary does not replace.
+	TailStart string `json:"tail_start_id,omitempty"`
 }
 
 type toolState struct {

@@ -17,6 +17,8 @@ import (
 // draft gathers the parts of the message that an event begins.
 type draft struct {
 	event *coveyv1.Event
+	// nth tells apart the messages of one event.
+	nth   int
 	parts []part
 	// pending holds the calls of a step that have no result yet.
 	pending []*coveyv1.ToolCall
@@ -24,7 +26,7 @@ type draft struct {
 
 // key makes ids that are unique across sessions and sort in the log's order, as OpenCode needs.
 func (d *draft) key() string {
-	return fmt.Sprintf("%012x%s", d.event.GetSeq(), strings.TrimPrefix(d.event.GetSessionId(), "ses_"))
+	return fmt.Sprintf("%012x%04x%s", d.event.GetSeq(), d.nth, strings.TrimPrefix(d.event.GetSessionId(), "ses_"))
 }
 
 func (d *draft) id() string { return "msg_" + d.key() }

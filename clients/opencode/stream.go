@@ -53,13 +53,5 @@ func (s *Stream) Write(event *coveyv1.Event) error {
 
 func (s *Stream) write(event *coveyv1.Event, l line) error {
 	l.Timestamp, l.SessionID = millis(event.GetTime()), event.GetSessionId()
-	return writeJSON(s.Out, "", l, "\n")
-}
-
-func writeJSON(out io.Writer, before string, value any, after string) error {
-	encoded, err := display.JSON(value)
-	if err == nil {
-		_, err = io.WriteString(out, before+string(encoded)+after)
-	}
-	return err
+	return display.WriteJSON(s.Out, "", l, "\n")
 }

@@ -1,8 +1,10 @@
 package sdk
 
 import (
+	"cmp"
 	"context"
 	"iter"
+	"slices"
 
 	"google.golang.org/protobuf/proto"
 
@@ -79,4 +81,24 @@ func AddUsage(total, more *coveyv1.Usage) {
 // Tokens is the sum of a usage's counts.
 func Tokens(usage *coveyv1.Usage) int64 {
 	return usage.GetInputTokens() + usage.GetOutputTokens() + usage.GetCacheReadTokens() + usage.GetCacheWriteTokens()
+}
+
+// Descendants picks the sessions that lie under one: each after its parent, siblings by age.
+func Descendants(sessions []*coveyv1.Session, id string) []*coveyv1.Session {
+	children := map[string][]*coveyv1.Session{}
+	for _, session := range slices.SortedFunc(slices.Values(sessions), ByAge) {
+		if session.GetId() != id {
+			children[session.GetParentId()] = append(children[session.GetParentId()], session)
+		}
+	}
+	found := children[id]
+	for i := 0; i < len(found); i++ {
+		found = append(found, children[found[i].GetId()]...)
+	}
+	return found
+}
+
+// ByAge orders sessions from the oldest.
+func ByAge(a, b *coveyv1.Session) int {
+	return cmp.Or(a.GetCreated().AsTime().Compare(b.GetCreated().AsTime()), cmp.Compare(a.GetId(), b.GetId()))
 }
