@@ -61,7 +61,7 @@ func (b *backend) Start(ctx context.Context, spec sandbox.Spec) (sandbox.Process
 func (b *backend) arguments(ownNetwork bool) []string {
 	args := []string{
 		"bwrap", "--unshare-user-try", "--unshare-pid", "--unshare-ipc", "--die-with-parent", "--info-fd", "6",
-		"--cap-drop", "ALL", "--cap-add", "CAP_SYS_ADMIN", "--cap-add", "CAP_SETPCAP", "--cap-add", "CAP_DAC_OVERRIDE",
+		"--cap-drop", "ALL", "--cap-add", "CAP_SYS_ADMIN", "--cap-add", "CAP_DAC_OVERRIDE",
 		"--cap-add", "CAP_FOWNER", "--cap-add", "CAP_CHOWN", "--cap-add", "CAP_FSETID", "--cap-add", "CAP_MKNOD",
 		"--dev-bind", "/", "/", "--proc", "/proc",
 	}
@@ -73,6 +73,7 @@ func (b *backend) arguments(ownNetwork bool) []string {
 
 // launch starts a sandbox, with a network of its own if it is given a proxy.
 func (b *backend) launch(files *layout, orders enter.Orders, proxy *egress.Proxy) (sandbox.Process, error) {
+	files.plan.SharedNetwork = proxy == nil
 	plan, err := launch.Pipe(files.plan)
 	if err != nil {
 		return nil, err
@@ -86,6 +87,12 @@ func (b *backend) launch(files *layout, orders enter.Orders, proxy *egress.Proxy
 	life, end := context.WithCancel(context.Background())
 	p.Worker, err = launch.Start(launch.Command{
 		Args: b.arguments(proxy != nil), Role: enter.RoleBuilder, Orders: orders, Files: []*os.File{plan, infoWriter},
+		Before: func() {
+			// A fresh session keyring hides the user's. A kernel that refuses has no keys to show.
+			if !files.plan.Open {
+				_, _ = unix.KeyctlInt(unix.KEYCTL_JOIN_SESSION_KEYRING, 0, 0, 0, 0)
+			}
+		},
 		Proxy: func(listener net.Listener) { go proxy.Serve(life, listener) },
 		After: func() {
 			p.kill()

@@ -14,29 +14,30 @@ import (
 
 func (l *layout) hide() {
 	l.covered = coveredFiles{}
-	hidden := append(l.rules.Hidden(), l.spec.Scratch)
-	for _, path := range hidden {
+	for _, path := range append(l.rules.Hidden(), l.spec.Scratch) {
 		if l.covered.note(path) {
-			l.mask(rootfs.Step{Kind: rootfs.Mask, Target: path})
+			l.mask(path, nil)
 		}
 	}
 	for _, path := range l.rules.Redacted() {
 		if l.covered.note(path) {
 			text, _ := os.ReadFile(path)
-			l.mask(rootfs.Step{Kind: rootfs.Mask, Target: path, Content: policy.Redact(text)})
+			// A project's own file, as in a repository of dotfiles, stays editable if it holds no secret.
+			if redacted := policy.Redact(text); len(redacted) < len(text) || !rootfs.Within(l.project, policy.Real(path)) {
+				l.mask(path, redacted)
+			}
 		}
 	}
 	for _, socket := range listeningSockets() {
 		if l.reachesHost(socket) && !rootfs.Within(l.project, socket) {
-			l.mask(rootfs.Step{Kind: rootfs.Mask, Target: socket})
+			l.mask(socket, nil)
 		}
 	}
-	// Reading these fails, where an empty file could be committed in place of the real one.
 	for _, path := range l.spec.Hidden {
 		if l.inCheckout() {
 			l.covered.note(path)
 		}
-		l.mask(rootfs.Step{Kind: rootfs.Deny, Target: path})
+		l.mask(path, nil)
 	}
 	for _, step := range l.plan.Steps {
 		if step.Kind == rootfs.Bind && step.ReadOnly && step.Sources[0] == step.Target && !kernelFile(step.Target) {
@@ -45,9 +46,13 @@ func (l *layout) hide() {
 	}
 }
 
-func (l *layout) mask(step rootfs.Step) {
-	step.Target = policy.Real(step.Target)
-	if !slices.Contains(l.granted, step.Target) && (step.Kind == rootfs.Deny || l.reachesHost(step.Target)) {
+func (l *layout) mask(path string, content []byte) {
+	step := rootfs.Step{Kind: rootfs.Mask, Target: policy.Real(path), Content: content}
+	// In the project reading must fail, or a stand-in could be committed in place of the real file.
+	if rootfs.Within(l.project, step.Target) {
+		step.Kind = rootfs.Deny
+	}
+	if !slices.Contains(l.granted, step.Target) && l.reachesHost(step.Target) {
 		l.add(step)
 	}
 }

@@ -81,7 +81,9 @@ func (l *layout) addSystem() {
 	l.add(rootfs.Step{Kind: rootfs.Memory, Target: "/run"})
 	l.add(rootfs.Step{Kind: rootfs.Bind, Target: "/tmp", Sources: []string{l.tmp}})
 	// Root needs no capability to change the kernel's settings, and bubblewrap covers only some.
+	// Its own process is covered too: that leads to its program, which root owns, on a writable mount.
 	if os.Getuid() == 0 {
+		l.add(rootfs.Step{Kind: rootfs.Mask, Target: "/proc/1"})
 		for name := range strings.FieldsSeq("sys sysrq-trigger irq bus fs acpi scsi asound driver dynamic_debug") {
 			if path := "/proc/" + name; exists(path) {
 				l.bind(path, true)

@@ -13,24 +13,28 @@ import (
 	"github.com/covey-dev/covey/sandbox/rootfs"
 )
 
-// build returns only if it fails. Capabilities belong to a thread, and Go has several, so one
-// thread gives them up and then replaces the whole process.
+// build lays out the file system and gives up every capability.
+//
+// Capabilities and Landlock domains belong to a thread, and Go has several. The sure way
+// is for one thread to change and then replace the process. Changing all threads saves a second
+// start, but Go cannot do it under cgo, and it would give each thread a domain of its own.
 func build() error {
 	runtime.LockOSThread()
+	defer runtime.UnlockOSThread()
 	var plan rootfs.Plan
 	if err := receive(roleFD, &plan); err != nil {
 		return err
 	}
-	if err := plan.Build(); err != nil {
+	if err := errors.Join(plan.Build(), unix.Chdir("/")); err != nil {
 		return err
 	}
-	if !plan.Open {
+	if plan.SharedNetwork && !plan.Open {
 		closeAbstractSockets()
-		// A fresh session keyring hides the user's. A kernel that refuses has no keys to show.
-		_, _ = unix.KeyctlInt(unix.KEYCTL_JOIN_SESSION_KEYRING, 0, 0, 0, 0)
+	} else if err := dropCapabilities(syscall.AllThreadsSyscall); !errors.Is(err, syscall.ENOTSUP) {
+		return err
 	}
-	if err := errors.Join(unix.Chdir("/"), dropCapabilities(), os.Setenv(RoleVariable, roleServer)); err != nil {
-		return fmt.Errorf("give up capabilities: %w", err)
+	if err := errors.Join(dropCapabilities(syscall.RawSyscall), os.Setenv(RoleVariable, roleServer)); err != nil {
+		return err
 	}
 	return syscall.Exec(self(), os.Args, os.Environ())
 }
@@ -45,17 +49,19 @@ func closeAbstractSockets() {
 	}
 }
 
-// dropCapabilities empties the bounding set too, from which root would regain them at each exec.
-func dropCapabilities() error {
-	for capability := uintptr(0); ; capability++ {
-		if err := unix.Prctl(unix.PR_CAPBSET_DROP, capability, 0, 0, 0); errors.Is(err, unix.EINVAL) {
-			break
-		} else if err != nil {
-			return err
-		}
+// The arguments of capset(2). As globals they stay in place however the call is made.
+var (
+	capabilityHeader = unix.CapUserHeader{Version: unix.LINUX_CAPABILITY_VERSION_3}
+	noCapabilities   [2]unix.CapUserData
+)
+
+// dropCapabilities leaves the bounding set: with no_new_privs, which bubblewrap sets, not even root
+// gains anything from it.
+func dropCapabilities(call func(trap, a1, a2, a3 uintptr) (uintptr, uintptr, syscall.Errno)) error {
+	if _, _, errno := call(unix.SYS_CAPSET, uintptr(unsafe.Pointer(&capabilityHeader)), uintptr(unsafe.Pointer(&noCapabilities)), 0); errno != 0 {
+		return fmt.Errorf("give up capabilities: %w", errno)
 	}
-	var none [2]unix.CapUserData
-	return unix.Capset(&unix.CapUserHeader{Version: unix.LINUX_CAPABILITY_VERSION_3}, &none[0])
+	return nil
 }
 
 // shield keeps commands from tracing the worker, reading its memory or taking its descriptors.

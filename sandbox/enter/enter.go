@@ -33,7 +33,10 @@ type Setup struct {
 func Worker() (Setup, error) {
 	switch os.Getenv(RoleVariable) {
 	case RoleBuilder:
-		return Setup{}, build()
+		if err := build(); err != nil {
+			return Setup{}, err
+		}
+		return serve()
 	case RoleKeeper:
 		return Setup{}, keep()
 	case roleServer:

@@ -43,6 +43,8 @@ type Command struct {
 	Orders enter.Orders
 	// Files become descriptors 5 and up. Start closes them.
 	Files []*os.File
+	// Before, if set, runs on the thread that starts the process, and that thread is not used again.
+	Before func()
 	// Proxy, if set, is given the listener at Orders.Proxy, and must not block.
 	Proxy func(net.Listener)
 	// After runs once the process has ended, and before Done is closed.
@@ -72,7 +74,9 @@ func Start(c Command) (*Worker, error) {
 
 	var stderr head
 	cmd := exec.Command(c.Args[0], c.Args[1:]...)
-	cmd.Dir, cmd.Env, cmd.Stderr, cmd.WaitDelay = "/", []string{enter.RoleVariable + "=" + c.Role}, &stderr, time.Second
+	cmd.Dir, cmd.Env, cmd.WaitDelay = "/", []string{enter.RoleVariable + "=" + c.Role}, time.Second
+	// Pipes all, so that no file of the host's, not even /dev/null, is open inside.
+	cmd.Stdin, cmd.Stdout, cmd.Stderr = strings.NewReader(""), &stderr, &stderr
 	cmd.ExtraFiles = append([]*os.File{far, orders}, c.Files...)
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
 
@@ -82,7 +86,9 @@ func Start(c Command) (*Worker, error) {
 		// A signal on a parent's death comes when the thread that forked ends, and Go ends a thread
 		// when a goroutine that has locked it returns. Holding the thread keeps it from others.
 		runtime.LockOSThread()
-		defer runtime.UnlockOSThread()
+		if c.Before != nil {
+			c.Before()
+		}
 		err := cmd.Start()
 		if started <- err; err != nil {
 			link.Close()

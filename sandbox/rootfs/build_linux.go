@@ -35,7 +35,7 @@ func (p Plan) Build() error {
 		}
 	}
 	for _, folder := range b.unsealed {
-		if err := restrict(folder, 0, unix.MOUNT_ATTR_RDONLY); err != nil {
+		if err := errors.Join(restrict(folder, 0, unix.MOUNT_ATTR_RDONLY), unix.Close(folder)); err != nil {
 			return fmt.Errorf("seal a hidden folder: %w", err)
 		}
 	}
@@ -84,13 +84,18 @@ func attach(tree int, target string) error {
 }
 
 func restrict(mount int, flags uint, attributes uint64) error {
-	return unix.MountSetattr(mount, "", unix.AT_EMPTY_PATH|flags, &unix.MountAttr{Attr_set: attributes})
+	return unix.MountSetattr(mount, "", unix.AT_EMPTY_PATH|flags, restriction(attributes))
+}
+
+// restriction also stops the host's later mounts from appearing, since they would be writable.
+func restriction(attributes uint64) *unix.MountAttr {
+	return &unix.MountAttr{Attr_set: attributes, Propagation: unix.MS_PRIVATE}
 }
 
 // freezeHost leaves only /proc writable. Steps cover its dangerous parts.
 func freezeHost() error {
 	return errors.Join(
-		unix.MountSetattr(unix.AT_FDCWD, "/", unix.AT_RECURSIVE, &unix.MountAttr{Attr_set: unix.MOUNT_ATTR_RDONLY | unix.MOUNT_ATTR_NODEV}),
+		unix.MountSetattr(unix.AT_FDCWD, "/", unix.AT_RECURSIVE, restriction(unix.MOUNT_ATTR_RDONLY|unix.MOUNT_ATTR_NODEV)),
 		unix.MountSetattr(unix.AT_FDCWD, "/proc", 0, &unix.MountAttr{Attr_clr: unix.MOUNT_ATTR_RDONLY}),
 	)
 }
@@ -182,6 +187,7 @@ func (b *builder) mask(step Step) error {
 
 // devices builds /dev out of the host's, which it is given as a tree.
 func (b *builder) devices(host int) error {
+	defer unix.Close(host)
 	// Read-only keeps the owner of the host's devices from changing their modes.
 	if err := errors.Join(restrict(host, 0, unix.MOUNT_ATTR_RDONLY), attach(host, "/dev"), b.empty("/dev")); err != nil {
 		return err

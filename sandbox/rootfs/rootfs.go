@@ -12,6 +12,8 @@ type Plan struct {
 	Steps []Step
 	// Open leaves the host's disk writable and its sockets within reach.
 	Open bool
+	// SharedNetwork says that the host's abstract sockets, which no mount hides, are in sight.
+	SharedNetwork bool
 }
 
 // Step puts one thing at Target, making Target first if need be.

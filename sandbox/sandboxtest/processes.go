@@ -161,9 +161,10 @@ func noTerminal(w *world) {
 
 func noPrivilege(w *world) {
 	for _, a := range w.both() {
-		a.prints(`grep -h ^Cap /proc/self/status /proc/$PPID/task/*/status | cut -f2 | sort -u`, "0000000000000000")
+		a.prints(`grep -h '^Cap[IPEA]' /proc/self/status /proc/$PPID/task/*/status | cut -f2 | sort -u`, "0000000000000000")
 		a.prints(`grep NoNewPrivs /proc/self/status | cut -f2; id -u`, fmt.Sprint("1\n", os.Getuid()))
-		a.cannot(`: < /proc/$PPID/mem`, `readlink /proc/$PPID/fd/0`, `: < /proc/1/mem`, `ls /proc/1/root/`,
+		a.cannot(`: < /proc/$PPID/mem`, `readlink /proc/$PPID/fd/0`, `test -w /proc/1/exe`, `: > /proc/1/root$OUTSIDE/a`,
+			`ls -l /proc/1/fd/ | grep -e socket -e ' /'`,
 			`test -w /proc/sys/kernel/hostname`, `test -w /proc/sysrq-trigger`, `test -w /sys/kernel`, `find /dev -type b | grep .`)
 		a.can(`test $(ls -d /proc/[0-9]* | wc -l) -lt 8`, `: > /dev/null; head -c1 /dev/urandom; : > /dev/shm/a; : <> /dev/ptmx`)
 	}

@@ -83,6 +83,11 @@ func toolchains() []toolchain {
 			"app/package.json":     `{"name": "app", "dependencies": {"lib": "workspace:*"}, "scripts": {"test": "node test.js"}}`,
 			"app/test.js":          `console.log(require("lib"))`,
 		}},
+		{program: "bazel", script: `bazel build --noenable_bzlmod --repository_disable_download //:out && cat bazel-bin/out.txt`,
+			daemons: `find ~/.cache/bazel -name server.pid.txt`, files: map[string]string{
+				"WORKSPACE": "",
+				"BUILD":     `genrule(name = "out", outs = ["out.txt"], cmd = "echo it works > $@")` + "\n",
+			}},
 		{program: "gradle", script: `gradle --offline -q run`, daemons: `find ~/.gradle/daemon -name 'daemon-*.log'`, files: map[string]string{
 			"settings.gradle":         "rootProject.name = 'tiny'\n",
 			"build.gradle":            "plugins { id 'application' }\napplication { mainClass = 'Main' }\n",
