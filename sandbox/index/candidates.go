@@ -17,7 +17,7 @@ const maxCandidates = 2000
 // A search is one call of grep or glob.
 type search struct {
 	scope     string // The folder searched, as "" or "a/b/".
-	glob      *glob  // Nil selects every file.
+	glob      *glob
 	query     *query // Nil for the glob tool.
 	literals  []*literal
 	differing []string
@@ -66,9 +66,7 @@ func parseSearch(root, tool, arguments, directory string, differing []string) *s
 	default:
 		return nil
 	}
-	if include != "" && include[0] != '!' && include[0] != '#' { // To ripgrep the latter is a comment.
-		s.glob = parseGlob(include, root)
-	}
+	s.glob = parseGlob(include)
 	if strings.HasPrefix(folder, "~") || slices.Contains(strings.Split(folder, "/"), "..") {
 		return nil // Only the worker knows where these lead.
 	}
@@ -111,7 +109,7 @@ func (ix *Index) candidates(ctx context.Context, s *search) ([]string, error) {
 		return append(paths, matching...), errors.Join(err, ix.ctx.Err()) // A closed index has forgotten its files.
 	}
 	ix.tree.Paths(folder, func(prefix, name string) bool {
-		if s.glob.matches(prefix, name) {
+		if s.glob.matches(prefix[len(s.scope):], name) {
 			paths = append(paths, prefix+name)
 		}
 		return len(paths) <= maxCandidates
@@ -135,5 +133,5 @@ func (s *search) changedRules() []string {
 }
 
 func (s *search) selects(file string) bool {
-	return strings.HasPrefix(file, s.scope) && s.glob.matches(path.Split(file))
+	return strings.HasPrefix(file, s.scope) && s.glob.matches(path.Split(file[len(s.scope):]))
 }

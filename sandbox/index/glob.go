@@ -4,79 +4,34 @@ import (
 	"path"
 	"strings"
 
-	"github.com/covey-dev/covey/sandbox/tree/ignore"
+	"github.com/bmatcuk/doublestar/v4"
 )
 
-const maxGlobChoices = 64
+// maxGlobSize keeps a costly glob to the worker's sandbox.
+const maxGlobSize = 256
 
-// A glob matches at least the paths that ripgrep's --glob would, from whichever folder.
+// A glob matches at least the paths that the worker selects by it. Nil matches every path.
 type glob struct {
-	names, paths ignore.Rules
-	root         string
+	pattern string
+	ending  string // What each name that matches ends in.
 }
 
-// parseGlob returns a glob that matches everything if the pattern is not a plain one.
-func parseGlob(pattern, root string) *glob {
-	var names, paths strings.Builder
-	for _, choice := range expand(strings.TrimPrefix(pattern, "/")) {
-		if !isPlain(choice) || choice != path.Clean(choice) || path.IsAbs(choice) {
-			choice = "*"
-		}
-		// The stars in front keep a "!" or a "#" from having a meaning of its own.
-		names.WriteString("*" + path.Base(choice) + "\n")
-		paths.WriteString("**/" + choice + "\n")
+func parseGlob(pattern string) *glob {
+	costly := len(pattern) > maxGlobSize || strings.Count(pattern, "{") > 3 || strings.Count(pattern, "*") > 8
+	if pattern == "" || pattern[0] == '!' || path.IsAbs(pattern) || costly || !doublestar.ValidatePattern(pattern) {
+		return nil
 	}
-	return &glob{ignore.Parse(names.String(), false), ignore.Parse(paths.String(), false), strings.TrimPrefix(root+"/", "/")}
+	if strings.HasSuffix(pattern, "/") {
+		pattern += "**"
+	} else if !strings.Contains(pattern, "/") {
+		pattern = "**/" + pattern
+	}
+	special := func(r rune) bool { return r > '~' || strings.ContainsRune(`*?]}\/`, r) }
+	start := strings.TrimRightFunc(pattern, func(r rune) bool { return !special(r) })
+	return &glob{strings.TrimPrefix(pattern, "./"), pattern[len(start):]}
 }
 
-// matches takes a path in two parts, since most are ruled out by their name alone.
+// matches takes a path below the folder searched, in two parts, since its name rules most out.
 func (g *glob) matches(prefix, name string) bool {
-	return g == nil || g.names.Match(name, false) == ignore.Excluded && g.paths.Match(g.root+prefix+name, false) == ignore.Excluded
-}
-
-// expand spells out each {a,b}. It leaves the braces, which are not plain, where it cannot.
-func expand(pattern string) []string {
-	before, rest, opened := strings.Cut(pattern, "{")
-	inside, after, closed := strings.Cut(rest, "}")
-	if !opened || !closed || strings.Contains(inside, "**") || strings.ContainsAny(inside, "{[]") || strings.Count(pattern, "{") > 8 ||
-		strings.Count(before, "[") != strings.Count(before, "]") || strings.Contains(pattern, `\`) {
-		return []string{pattern}
-	}
-	var choices []string
-	for _, tail := range expand(after) {
-		for choice := range strings.SplitSeq(inside, ",") {
-			choices = append(choices, before+choice+tail)
-		}
-		if len(choices) > maxGlobChoices {
-			return []string{pattern}
-		}
-	}
-	return choices
-}
-
-// isPlain reports whether a pattern means the same to git and to every version of ripgrep.
-func isPlain(pattern string) bool {
-	for i := 0; i < len(pattern); i++ {
-		switch c := pattern[i]; {
-		case c <= ' ' || c > '~' || c == '\\' || c == '{' || c == '}' || c == ']':
-			return false
-		case c == '[':
-			class, _, closed := strings.Cut(pattern[i+1:], "]")
-			rest := strings.NewReplacer("a-z", "", "A-Z", "", "0-9", "").Replace(class)
-			if !closed || class == "" || strings.ContainsFunc(rest, isNotAlphanumeric) {
-				return false
-			}
-			i += len(class) + 1
-		}
-	}
-	for segment := range strings.SplitSeq(pattern, "/") {
-		if segment != "**" && strings.Contains(segment, "**") {
-			return false
-		}
-	}
-	return !strings.Contains(pattern, "//")
-}
-
-func isNotAlphanumeric(r rune) bool {
-	return (r < 'a' || r > 'z') && (r < 'A' || r > 'Z') && (r < '0' || r > '9')
+	return g == nil || strings.HasSuffix(name, g.ending) && doublestar.MatchUnvalidated(g.pattern, prefix+name)
 }

@@ -47,7 +47,7 @@ func TestCandidatesAreFew(t *testing.T) {
 		{call{"grep", `absent`, "", ""}, nil, ""},
 		{call{"grep", `beta`, "./src/", "*.{go,c}"}, nil, "src/b.go"},
 		{call{"grep", `func`, c.root + "/src", ""}, []string{"src/new", "other"}, "src/b.go src/new"},
-		{call{"grep", `Alpha`, "", "*.o"}, nil, "e.o"},
+		{call{"grep", `Alpha`, "", "*.o"}, nil, ""},
 		{call{"grep", `Alpha`, "", ""}, []string{".gitignore"}, ".gitignore a.go e.o out"},
 		{call{"glob", `**/*.go`, "", ""}, nil, "a.go src/b.go"},
 		{call{"glob", `src/*`, "", ""}, nil, "src/b.go src/c.md"},

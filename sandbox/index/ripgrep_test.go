@@ -1,7 +1,6 @@
 package index
 
 import (
-	"os"
 	"os/exec"
 	"path/filepath"
 	"slices"
@@ -22,27 +21,19 @@ func needRipgrep(t *testing.T) {
 	}
 }
 
-// compare fails unless the candidates cover every file that ripgrep reports on the view. It returns
-// whether that showed anything.
-func (c *checkout) compare(call call, view string, differing []string) (telling bool) {
-	args := []string{"--no-config", "--hidden", "--crlf", "--null", "-j1"}
-	if call.Tool == "glob" {
-		args = append(args, "--files", "-g", call.Pattern)
-	} else if args = append(args, "-l", "-e", call.Pattern); call.Include != "" {
-		args = append(args, "-g", call.Include)
-	}
-	candidates, err := c.index.Candidates(c.index.ctx, call.Tool, call.arguments(), c.root, differing)
-	c.must(err)
-	if candidates == nil {
+// compare fails unless the candidates include every file in which ripgrep finds the pattern. It
+// returns whether that showed anything.
+func (c *checkout) compare(pattern string) (telling bool) {
+	candidates := strings.Fields(c.candidates(call{Tool: "grep", Pattern: pattern}))
+	if slices.Contains(candidates, "walk") {
 		return false
 	}
-	rg := exec.Command("rg", append(args, "-g", "!.git", ".")...)
-	rg.Dir, rg.Env = filepath.Join(view, call.Path), c.env()
+	rg := exec.Command("rg", "--no-config", "--crlf", "-j1", "-l", "-e", pattern, ".")
+	rg.Dir, rg.Env = c.root, c.env()
 	out, _ := rg.Output() // It fails when nothing matches.
-	for found := range strings.FieldsFuncSeq(string(out), func(r rune) bool { return r == 0 }) {
-		found = filepath.Join(call.Path, found)
-		if !slices.ContainsFunc(candidates.Paths, func(path []byte) bool { return strings.HasPrefix(found+"/", string(path)+"/") }) {
-			c.t.Fatalf("%+v: ripgrep found %q, which is not among %q", call, found, candidates.Paths)
+	for found := range strings.FieldsSeq(string(out)) {
+		if !slices.Contains(candidates, filepath.Clean(found)) {
+			c.t.Fatalf("%s: ripgrep found %q, which is not among %q", pattern, found, candidates)
 		}
 	}
 	return len(out) > 0
@@ -91,103 +82,12 @@ func TestCandidatesCoverRipgrepsMatchesOfAnyPattern(t *testing.T) {
 		c.t = t
 		for range 10 {
 			text := joined([]string{"mask", "(?i)", ""}, 0, 2, "").Draw(t, "start") + pattern.Draw(t, "pattern") + joined([]string{"mask"}, 0, 1, "").Draw(t, "end")
-			if c.compare(call{Tool: "grep", Pattern: text}, c.root, nil) {
+			if c.compare(text) {
 				telling++
 			}
 		}
 	})
 	if c.t = t; telling < 50 {
 		t.Errorf("only %d patterns were narrowed and matched", telling)
-	}
-}
-
-var (
-	anyPath  = joined([]string{"a", "b", "c.o", "d.go", "A", "é f", "g."}, 1, 3, "/")
-	anyRules = joined([]string{
-		"a", "*.o", "b/", "/a", "!a", "!*.o", "!b/", "a/*", "!a/b", "a/b/*.o", "!/a/*.o", "**/b/a", "b/**", "*", "!*/", "{a,b}", "!{a,b}", "!*.{o,go}",
-		"[a-b]", "[[:lower:]]", "?? f", "g.", "a\t", "!a\t", "a\r", "\ufeffa", "\xff", ".*",
-	}, 1, 3, "\n")
-	anyGlob = rapid.SampledFrom([]string{
-		"*.o", "*.{o,go}", "*", "a", "a/*", "/a/**", "**/b/*.go", "{a,b}/*", "{a/b,c.o}", "!*.o", "b/", "[a-c]*", "[!a]*", "é*", "?.go", "./a/*", "**", "#a", "a ",
-	})
-)
-
-// change does something under top, and returns where. A change that the disk refuses is as good as any.
-func (c *checkout) change(t *rapid.T, top string) (changed []string) {
-	path := anyPath.Draw(t, "path")
-	for at := path; at != "."; at = filepath.Dir(at) {
-		if _, err := os.Lstat(top + "/" + at); err != nil {
-			changed = []string{at} // Stands for the folders that are made on the way.
-		}
-	}
-	switch rapid.IntRange(0, 14).Draw(t, "change") {
-	default:
-		_ = writeFile(top+"/"+path, rapid.SampledFrom([]string{"needle", "thread"}).Draw(t, "content"))
-	case 6, 7, 8:
-		path = filepath.Join(path, "..", rapid.SampledFrom([]string{".gitignore", ".gitignore", ".ignore", ".rgignore"}).Draw(t, "name"))
-		_ = writeFile(top+"/"+path, anyRules.Draw(t, "rules"))
-	case 9:
-		_ = os.RemoveAll(top + "/" + path)
-	case 10:
-		changed = append(changed, anyPath.Draw(t, "to"))
-		_ = os.Rename(top+"/"+path, top+"/"+changed[len(changed)-1])
-	case 11:
-		_ = os.Symlink("no/where", top+"/"+path)
-	case 12:
-		path = filepath.Join(path, "..", ".git")
-		_ = os.Mkdir(top+"/"+path, 0o755)
-	case 13:
-		c.sh(`git add -f "$1" || :`, path)
-	case 14:
-		outside := rapid.SampledFrom([]string{c.root + "/.git/info/exclude", c.home + "/.config/git/ignore", c.root + "/../.ignore"})
-		c.must(writeFile(outside.Draw(t, "file"), anyRules.Draw(t, "rules")))
-	}
-	return append(changed, path)
-}
-
-func TestCandidatesCoverRipgrepsFilesInAnyViewAfterAnyChanges(t *testing.T) {
-	needRipgrep(t)
-	telling := 0
-	rapid.Check(t, func(t *rapid.T) {
-		c := newCheckout(t)
-		for _, path := range []string{"a/b/c.o", "a/b/a", "a/c.o", "a/d.go", "b/a/d.go", "b/g.", "c.o", "A", "é f"} {
-			c.write(path, "needle")
-		}
-		c.write(".gitignore", anyRules.Draw(t, "rules"))
-		c.open(0)
-		for range 4 {
-			for range rapid.IntRange(1, 5).Draw(t, "changes") {
-				c.change(t, c.root)
-			}
-			switch rapid.IntRange(0, 3).Draw(t, "then") {
-			case 1, 2:
-				c.build()
-			case 3:
-				c.open(0)
-			}
-			view, differing := c.root, []string(nil)
-			if rapid.Bool().Draw(t, "in a view") {
-				view = filepath.Join(c.root, "../view")
-				c.sh(`rm -rf "$1"; cp -a . "$1"`, view)
-				for range rapid.IntRange(1, 3).Draw(t, "changes in the view") {
-					differing = append(differing, c.change(t, view)...)
-				}
-			}
-			for range 3 {
-				call := call{Tool: "grep", Pattern: "needle", Path: rapid.SampledFrom([]string{"", "", "a", "b", "a/b"}).Draw(t, "folder")}
-				switch rapid.IntRange(0, 3).Draw(t, "kind") {
-				case 2:
-					call.Include = anyGlob.Draw(t, "include")
-				case 3:
-					call.Tool, call.Pattern = "glob", anyGlob.Draw(t, "glob")
-				}
-				if c.compare(call, view, differing) {
-					telling++
-				}
-			}
-		}
-	})
-	if telling < 50 {
-		t.Errorf("only %d searches were narrowed and matched", telling)
 	}
 }

@@ -1,16 +1,12 @@
 package index
 
 import (
-	"io/fs"
-	"os"
 	"path"
 	"slices"
 	"strings"
 	"sync"
-	"unicode/utf8"
 
 	"github.com/covey-dev/covey/sandbox/tree"
-	"github.com/covey-dev/covey/sandbox/tree/ignore"
 )
 
 // maxRulesSize is the size past which an ignore file is taken to let anything through.
@@ -51,12 +47,10 @@ func (u *unlisted) candidates(t *tree.Tree, s *search) []string {
 	}
 	var paths []string
 	for _, e := range entries {
-		if !strings.HasPrefix(e.path, s.scope) {
+		if e.skipped && !slices.ContainsFunc(doubted, func(prefix string) bool { return strings.HasPrefix(e.path, prefix) }) {
 			continue
 		}
-		selected := s.glob.matches(path.Split(e.path))
-		skipped := e.skipped && !slices.ContainsFunc(doubted, func(prefix string) bool { return strings.HasPrefix(e.path, prefix) })
-		if s.glob != nil && selected || !skipped && (selected || e.isFolder) { // A glob outranks all rules.
+		if e.isFolder && strings.HasPrefix(e.path, s.scope) || s.selects(e.path) {
 			paths = append(paths, e.path)
 		}
 	}
@@ -77,92 +71,4 @@ func (u *unlisted) current(t *tree.Tree) []unlistedEntry {
 		}
 	}
 	return u.entries
-}
-
-type ruleReader struct {
-	root         string
-	repositories []string
-	folders      map[string]*folderRules
-}
-
-type folderRules struct {
-	parent       *folderRules
-	prefix       string
-	gitignore    ignore.Rules
-	overrides    [len(overriders)]ignore.Rules
-	isTop, inGit bool
-}
-
-func (r *ruleReader) folder(prefix string) *folderRules {
-	if f := r.folders[prefix]; f != nil {
-		return f
-	}
-	dir := strings.TrimSuffix(prefix, "/")
-	f := &folderRules{prefix: prefix, gitignore: cautiousRules(r.root + "/" + prefix + ".gitignore")}
-	for i, name := range overriders {
-		f.overrides[i] = cautiousRules(r.root + "/" + prefix + name)
-	}
-	if prefix != "" {
-		above, _ := path.Split(dir)
-		f.parent = r.folder(above)
-	}
-	_, f.isTop = slices.BinarySearch(r.repositories, dir)
-	f.inGit = f.isTop || f.parent != nil && f.parent.inGit
-	r.folders[prefix] = f
-	return f
-}
-
-// skips reports whether a .gitignore surely makes ripgrep skip an entry.
-func (r *ruleReader) skips(entry string, isFolder bool) bool {
-	prefix, name := path.Split(entry)
-	nearest := r.folder(prefix)
-	if !nearest.inGit || strings.HasSuffix(name, ".") { // Ripgrep takes the latter to have no name.
-		return false
-	}
-	for f := nearest; f != nil; f = f.parent {
-		for _, rules := range f.overrides {
-			if rules.Match(entry[len(f.prefix):], isFolder) == ignore.Included {
-				return false
-			}
-		}
-	}
-	for f := nearest; ; f = f.parent {
-		if verdict := f.gitignore.Match(entry[len(f.prefix):], isFolder); verdict != ignore.Unmatched || f.isTop {
-			return verdict == ignore.Excluded
-		}
-	}
-}
-
-// cautiousRules reads an ignore file so that it excludes no more than it does for ripgrep, and
-// includes no less.
-func cautiousRules(path string) ignore.Rules {
-	text, ok := readRules(path)
-	if !ok {
-		text = "!*"
-	}
-	var kept strings.Builder
-	for line := range strings.Lines(text) {
-		if pattern, ended := strings.CutSuffix(line, "\n"); ended {
-			line = strings.TrimSuffix(pattern, "\r")
-		}
-		if isPlain(line) && strings.Trim(line, "!/") != "" {
-			kept.WriteString(line + "\n")
-		} else if strings.HasPrefix(strings.TrimPrefix(line, "\ufeff"), "!") {
-			kept.WriteString("!*\n")
-		}
-	}
-	return ignore.Parse(kept.String(), false)
-}
-
-// readRules fails for a file that ripgrep reads in part, or whose changes the tree cannot see.
-func readRules(path string) (text string, ok bool) {
-	info, err := os.Lstat(path)
-	if err != nil {
-		return "", os.IsNotExist(err)
-	}
-	if info.Mode()&fs.ModeType != 0 || info.Size() > maxRulesSize {
-		return "", false
-	}
-	content, err := os.ReadFile(path)
-	return string(content), err == nil && utf8.Valid(content)
 }

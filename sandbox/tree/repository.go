@@ -84,8 +84,10 @@ func (r *repository) refresh() (rulesChanged bool, folders []string, err error) 
 		return rulesChanged, nil, err
 	}
 	tracked, err := readIndex(content, r.gitDir, r.idSize, r.index.status.Mtime)
-	if err != nil {
-		r.index = source{sum: 1}
+	if errors.Is(err, errBadIndex) || absent(err) {
+		return rulesChanged, nil, nil // The last good index stands, so that an agent can repair this one.
+	} else if err != nil {
+		r.index = source{sum: 1} // Unlike that of any file, so it is read again.
 		return false, nil, fmt.Errorf("reading %s: %w", path, err)
 	}
 	folders, r.tracked = tracked.differences(r.tracked), tracked

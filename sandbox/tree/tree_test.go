@@ -164,18 +164,17 @@ func TestAFileNoOlderThanTheIndexHasNoBlob(t *testing.T) {
 	}
 }
 
-func TestADamagedIndexIsAnErrorUntilRepaired(t *testing.T) {
-	c := newCheckout(t, "touch a; git add a")
+func TestADamagedIndexLeavesTheLastGoodOneStanding(t *testing.T) {
+	c := newCheckout(t, "touch a; echo a > .git/info/exclude; git add -f a; cp .git/index ../good")
 	tree := c.open(true)
-	c.sh("echo junk > .git/index")
-	for range 2 {
-		if _, err := tree.Sync(t.Context()); !errors.Is(err, errBadIndex) {
-			t.Fatalf("got %v", err)
-		}
+	for _, size := range []string{"5", "40", "90"} {
+		c.sh(`head -c $1 ../good > .git/index; touch b`, size)
+		c.sync(tree)
+		c.equal("cut to "+size, paths(tree), "a b")
 	}
-	c.sh("rm .git/index; touch b")
+	c.sh("rm .git/index")
 	c.sync(tree)
-	c.equal("repaired", paths(tree), "a b")
+	c.equal("removed", paths(tree), "b")
 }
 
 func TestTheRepositoryIsNeitherWrittenNorRun(t *testing.T) {

@@ -1,0 +1,81 @@
+package index
+
+import (
+	"flag"
+	"fmt"
+	"math/rand/v2"
+	"os"
+	"runtime"
+	"strings"
+	"sync"
+	"syscall"
+	"testing"
+	"time"
+)
+
+var benchFiles = flag.Int("files", 10_000, "how many files the benchmarks' repository has")
+
+// timed reports processor time as well, which a busy machine disturbs less.
+func timed(b *testing.B, name string, step func(i int)) {
+	processor := func() int64 {
+		var usage syscall.Rusage
+		_ = syscall.Getrusage(syscall.RUSAGE_SELF, &usage)
+		return usage.Utime.Nano() + usage.Stime.Nano()
+	}
+	b.Run(name, func(b *testing.B) {
+		start := processor()
+		for i := 0; b.Loop(); i++ {
+			step(i)
+		}
+		b.ReportMetric(float64(processor()-start)/1e6/float64(b.N), "cpu-ms/op")
+		var memory runtime.MemStats
+		runtime.GC()
+		runtime.ReadMemStats(&memory)
+		b.ReportMetric(float64(memory.HeapAlloc)/1e6, "heap-MB")
+	})
+}
+
+func BenchmarkRepository(b *testing.B) {
+	c := newCheckout(b)
+	words := strings.Fields("open close read write lock queue buffer device table entry state event page node list map")
+	path := func(i int) string { return fmt.Sprintf("%d/%d/%d.c", i/2000, i/20, i) }
+	definition := func(i int) string {
+		return fmt.Sprintf("static int %s_%x_init", words[i%len(words)], uint64(i+1)*0x9e3779b97f4a7c15>>16)
+	}
+	random := rand.New(rand.NewPCG(1, 1))
+	for i := range *benchFiles {
+		text := []byte(definition(i) + "(void) {\n")
+		for range random.IntN(100) {
+			text = fmt.Appendf(text, "\t%s_%s(%d);\n", words[random.IntN(len(words))], words[random.IntN(len(words))], random.IntN(1000))
+		}
+		c.write(path(i), string(text))
+	}
+	time.Sleep(50 * time.Millisecond)
+	grep := func(i int) {
+		i = i * 7919 % *benchFiles
+		if got := c.candidates(call{Tool: "grep", Pattern: definition(i)}); got != path(i) {
+			b.Errorf("got %q, want %q", got, path(i))
+		}
+	}
+
+	timed(b, "16 searches from empty state", func(int) {
+		c.close()
+		c.must(os.RemoveAll(c.store))
+		c.open(buildCost)
+		var searches sync.WaitGroup
+		for i := range 16 {
+			searches.Go(func() { grep(i) })
+		}
+		searches.Wait()
+	})
+	timed(b, "search after a restart", func(i int) {
+		c.open(buildCost)
+		grep(i)
+	})
+	timed(b, "search", grep)
+	timed(b, "edit and search", func(i int) {
+		c.write("edited", fmt.Sprint(i))
+		grep(i)
+	})
+	timed(b, "glob", func(int) { c.candidates(call{Tool: "glob", Pattern: "**/77.c"}) })
+}
