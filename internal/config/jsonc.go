@@ -114,7 +114,10 @@ func (l *loader) fromJSON(value hujson.Value, place func(offset int) position) *
 		case 't', 'f':
 			n.scalar = v.Bool()
 		case '0':
-			n.scalar = json.Number(v)
+			whole, fraction, _ := strings.Cut(string(v), ".")
+			if n.scalar = json.Number(v); strings.Trim(fraction, "0") == "" {
+				n.scalar = json.Number(whole) // 8.0 is a whole number too
+			}
 		}
 	}
 	return n

@@ -126,7 +126,7 @@ func TestEachSourceBeatsThoseBeforeIt(t *testing.T) {
 
 func TestAFileGivesTheSameHoweverItWasSaved(t *testing.T) {
 	const text = "{\n // see https://example.invalid\n \"model\": \"a//é\", /* \" */\n \"permission\": {\"bash\": {\"*\": \"allow\", \"touch *\": \"deny\",},},\n} // end"
-	const agent = "\n---  \ndescription: Use when: asked\nmode: subagent\ntemperature: 0.5\ntools:\n  write: false\nreasoningEffort: high\n---\n\none\n---\ntwo\n"
+	const agent = "\n---  \ndescription: Use when: asked\nmode: subagent\ntemperature: 0.5\ntools:\n\u00a0 write:\u00a0false\nreasoningEffort: high\n---\n\none\n---\ntwo\n"
 	for name, save := range map[string]func(string) string{
 		"plain":        func(s string) string { return s },
 		"BOM and CRLF": func(s string) string { return "\ufeff" + strings.ReplaceAll(s, "\n", "\r\n") },
@@ -217,7 +217,7 @@ func TestRulesKeepTheirWrittenOrderAcrossFiles(t *testing.T) {
 
 func TestOlderAndNewerSpellings(t *testing.T) {
 	c := newSetup(t, ".opencode/modes/m.md", "---\nname: named\n---\n", userFile, `{
-		"mode": {"old": {"maxSteps": 3}}, "snapshots": false, "compaction": {"keep": {"tokens": 5}, "buffer": 6},
+		"mode": {"old": {"maxSteps": 3.0}}, "snapshots": false, "compaction": {"keep": {"tokens": 5}, "buffer": 6},
 		"agents": {"new": {"system": "s", "disabled": true, "model": "p/m#high"}},
 		"providers": {"p": {"package": "aisdk:@ai-sdk/openai", "settings": {"baseURL": "u"}}},
 		"permissions": [{"action": "shell", "resource": "*", "effect": "ask"}, {"action": "*", "resource": "x", "effect": "deny"},

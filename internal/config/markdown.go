@@ -49,6 +49,9 @@ func (l *loader) frontMatter(source, text string) (fields *node, body string, er
 }
 
 func (l *loader) parseYAML(source string, lines []string) (*node, error) {
+	for i, line := range lines { // text pasted from a web page has no-break spaces
+		lines[i] = strings.ReplaceAll(line, "\u00a0", " ")
+	}
 	var document yaml.Node
 	if err := yaml.Unmarshal([]byte(strings.Join(lines, "\n")), &document); err != nil {
 		// People write "description: Use when: x", which is not YAML but has only one meaning.

@@ -57,6 +57,15 @@ func TestHiddenOnlyWhenEveryUseIsDenied(t *testing.T) {
 	}
 }
 
+func TestAbsolutePatternsGuardSearchesToo(t *testing.T) {
+	list := ReadRules(rules("*:*:allow", "read:/home/*.pem:deny"))
+	for path, want := range map[string]config.Action{"a.pem": config.Deny, "../a.pem": config.Deny, "../../a.pem": config.Allow} {
+		if got := ReadActionIn(list, "/home/p", path); got != want {
+			t.Errorf("%s: got %s", path, got)
+		}
+	}
+}
+
 func someRules(untrusted *rapid.Generator[bool]) *rapid.Generator[[]config.Rule] {
 	return rapid.SliceOfN(rapid.Custom(func(t *rapid.T) config.Rule {
 		return config.Rule{

@@ -1,7 +1,9 @@
 package permission
 
 import (
+	"path"
 	"slices"
+	"strings"
 
 	"github.com/covey-dev/covey/internal/config"
 	workerv1 "github.com/covey-dev/covey/proto/covey/worker/v1"
@@ -47,12 +49,22 @@ func readList(rules []config.Rule, untrusted bool) (list []*workerv1.ReadRule) {
 // ReadAction judges a path, relative to the project, by rules from ReadRules. With no rules,
 // nothing is guarded.
 func ReadAction(rules []*workerv1.ReadRule, relPath string) config.Action {
+	return ReadActionIn(rules, "", relPath)
+}
+
+// ReadActionIn is ReadAction for a caller that knows the project's top folder, so that rules with
+// absolute patterns count too.
+func ReadActionIn(rules []*workerv1.ReadRule, project, relPath string) config.Action {
 	strictest, decided := config.Allow, false
 	for _, rule := range slices.Backward(rules) {
+		text := relPath
+		if project != "" && strings.HasPrefix(rule.GetPattern(), "/") {
+			text = path.Join(project, relPath)
+		}
 		switch action := config.Action(rule.GetAction()); {
 		case action == nextList:
 			decided = false
-		case !decided && Match(rule.GetPattern(), relPath):
+		case !decided && Match(rule.GetPattern(), text):
 			if decided = true; action.Stricter(strictest) {
 				strictest = action
 			}

@@ -61,11 +61,12 @@ func (b *builder) add(text, path string) {
 // fork adds a piece that is one of several paths.
 func (b *builder) fork(options []pathValue) {
 	const most, longest = 64, 4096
-	heads := b.word().paths
-	if n := len(heads) * len(options); n == 0 || n > most || len(heads[0].text) > longest {
+	n := max(len(b.heads), 1) * len(options)
+	if n == 0 || n > most || b.tail.Len() > longest || len(b.heads) > 0 && len(b.heads[0].text) > longest {
 		b.add(unknown, unknown)
 		return
 	}
+	heads := b.word().paths
 	b.heads = nil
 	for _, head := range heads {
 		for _, option := range options {
@@ -241,6 +242,9 @@ func (w *walker) variable(p *syntax.ParamExp) (paths []pathValue) {
 		return literal("0").paths
 	case w.bindings[name] <= 1:
 		for _, value := range w.values[name] {
+			if !w.spend(len(value.paths)) {
+				return nil
+			}
 			paths = append(paths, value.paths...)
 		}
 	}

@@ -110,6 +110,7 @@ func TestOrdinaryCommandsJustRun(t *testing.T) {
 		`find . \( -name '*.go' -o -name '*.c' \) -exec cat {} +`, `find . -name '*.go' | while read -r f; do head "$f"; done`,
 		"cd sub; echo x > ../f", "mkdir -p b; cd b; make > ../log", "cd new && echo x > ../f", "cd new || exit 1; echo x > ../f",
 		"(cd ..); echo x > f", "rm door", "ln -sfn ../outside door", "rm -rf sub", "sed -i 's/a/b/' main.go", "echo x > $out", "ls ~/.ssh",
+		"rm -rf ~/.cache/go-build",
 		"mkdir -p ROOT/outside", "cp ../outside/a .", "python3 -c 'import os'", `cat "$d"/main.go`, "exec 3>&-", "echo x | tee >(cat) /dev/stderr",
 	} {
 		if d := w.bash(line); outcome(d) != allow || d.Grant != nil {

@@ -8,11 +8,9 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/covey-dev/covey/internal/config"
 	"github.com/covey-dev/covey/internal/permission"
 	"github.com/covey-dev/covey/internal/shell"
 	"github.com/covey-dev/covey/internal/wildcard"
-	coveyv1 "github.com/covey-dev/covey/proto/covey/v1"
 )
 
 const maxPath = 4096
@@ -95,7 +93,7 @@ func (j *judge) file(use shell.Use, spelled, name string) {
 		}
 	}
 	if zone != project && zone != open {
-		j.beyond(use, name, zone)
+		j.beyond(use, spelled, name, zone)
 	}
 }
 
@@ -129,47 +127,6 @@ func (j *judge) relative(name string) string {
 		return rel
 	}
 	return name
-}
-
-// beyond judges a path that lies outside the project, or is hidden.
-func (j *judge) beyond(use shell.Use, name string, zone zone) {
-	if zone == state {
-		j.deny(name + " is Covey's own state, which no agent may use")
-		return
-	}
-	folder := path.Dir(name)
-	w := want{Subject: permission.Subject{Permission: externalDirectory, Texts: []string{name}}}
-	if j.isDir(name) {
-		folder, w.Texts = name, append(w.Texts, strings.TrimSuffix(name, "/")+"/")
-	}
-	if !inside(folder, j.Home) && !inside(folder, j.Project) { // else it would cover far more than was shown
-		w.always = under(folder)
-	}
-	verdict := permission.Verdict{Action: config.Allow}
-	if !inside(j.Project, name) {
-		verdict = j.Policy.Judge(w.Subject)
-	}
-	// Commands read the whole disk, and a write has an ask of its own.
-	if verdict.Action == config.Deny || !j.command && !use.Has(shell.Write) {
-		j.record(w, verdict)
-	}
-	if w.Explicit = true; use.Has(shell.Write) {
-		j.granted().Writable = append(j.granted().Writable, name)
-		w.Permission = externalWrite
-		// In OpenCode's files, a rule that opens one folder opens it for writing too.
-		opened := verdict.Rule.Action == config.Allow && verdict.Rule.Permission == externalDirectory && verdict.Rule.Pattern != "*"
-		own := j.Policy.Judge(w.Subject)
-		if zone != outside && own.Action != config.Deny { // asked each time, so that an agent cannot grant itself more
-			j.ask(&coveyv1.Need{Permission: externalWrite, Pattern: name}, true, "changing "+name+" needs approval, as it holds settings or credentials")
-		} else if !opened || verdict.Action != config.Allow || own.Rule.Action != "" {
-			j.record(w, own)
-		}
-	}
-	if zone == hidden && (!j.command || use != 0) {
-		j.granted().Readable = append(j.granted().Readable, name)
-		w.Permission, w.always, w.note = hiddenRead, "", " (the sandbox hides it)"
-		j.require(w)
-	}
 }
 
 // vagueFile judges a path with unknown parts, and returns the search for guarded files that it may be.

@@ -22,6 +22,8 @@ func TestPathsAreJudgedAsSpelledAndAsResolved(t *testing.T) {
 		t.Errorf("%+v", d)
 	}
 	w.expect(wayOut, w.file("write", "door/new"))
+	w.link("dangling", "../outside/absent")
+	w.expect(wayOut, w.file("write", "dangling"))
 	w.expect(ask, w.judge("grep", map[string]any{"pattern": "K", "path": "door"}))
 	w.expect(ask, w.judge("grep", map[string]any{"pattern": "K", "path": ".env"}))
 	w.expect(ask, w.judge("glob", map[string]any{"pattern": "*", "path": "../p2"}))
@@ -30,6 +32,10 @@ func TestPathsAreJudgedAsSpelledAndAsResolved(t *testing.T) {
 	w = newWorld(t, "external_directory|*|deny")
 	w.expect(deny, w.file("read", "door/a"))
 	w.expect(deny, w.file("write", "door/new"))
+
+	w = newWorld(t, "external_directory|ROOT/home/linked/*|deny")
+	w.link("../home/linked", "../outside")
+	w.expect(deny, w.file("read", "~/linked/a"))
 }
 
 func TestApprovingAReadOutsideOpensNeitherWritesNorCredentials(t *testing.T) {

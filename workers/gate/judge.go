@@ -11,6 +11,7 @@ import (
 	"github.com/covey-dev/covey/internal/wildcard"
 	hostv1 "github.com/covey-dev/covey/proto/covey/host/v1"
 	coveyv1 "github.com/covey-dev/covey/proto/covey/v1"
+	"github.com/covey-dev/covey/sandbox/policy"
 )
 
 // The permissions for leaving the sandbox. Only a rule that names one counts, so "*": "allow" does
@@ -36,6 +37,7 @@ type judge struct {
 	exposed   bool // no sandbox stands behind the command
 	searching bool
 	zones     zones
+	caches    []policy.Cache
 
 	denial, reason string
 	needs          []*coveyv1.Need

@@ -10,6 +10,7 @@ import (
 
 	"github.com/covey-dev/covey/internal/config"
 	coveyv1 "github.com/covey-dev/covey/proto/covey/v1"
+	"github.com/covey-dev/covey/workers/tools/workspace"
 )
 
 const (
@@ -69,14 +70,6 @@ func (w *world) link(name, target string) {
 	}
 }
 
-func follow(path string) string {
-	if resolved, err := filepath.EvalSymlinks(path); err == nil {
-		return resolved
-	}
-	dir, name := filepath.Split(strings.TrimRight(path, "/"))
-	return filepath.Join(follow(dir), name)
-}
-
 func (w *world) judge(tool string, args map[string]any) Decision {
 	w.t.Helper()
 	arguments, _ := json.Marshal(args)
@@ -84,7 +77,7 @@ func (w *world) judge(tool string, args map[string]any) Decision {
 	w.Resolve = func(_ context.Context, paths []string) (resolved []string, _ error) {
 		calls++
 		for _, path := range paths {
-			resolved = append(resolved, follow(path))
+			resolved = append(resolved, new(workspace.Workspace).Resolve(path))
 		}
 		return resolved, nil
 	}

@@ -34,10 +34,22 @@ func (z zones) of(name string) zone {
 	}
 }
 
+func (j *judge) boundary() policy.Policy {
+	return policy.Policy{Env: slices.Concat(config.Env{"HOME=" + j.Home}, j.Env), Settings: j.Sandbox, Project: j.Project}
+}
+
+// inCache reports whether the sandbox lets builds write a path.
+func (j *judge) inCache(name string) bool {
+	if j.caches == nil {
+		j.caches = j.boundary().Caches()
+	}
+	return slices.ContainsFunc(j.caches, func(cache policy.Cache) bool { return inside(cache.Path, name) })
+}
+
 func (j *judge) mapZones() {
-	env := slices.Concat(config.Env{"HOME=" + j.Home}, j.Env)
+	env := j.boundary().Env
 	j.zones = zones{}
-	for _, name := range (policy.Policy{Env: env, Settings: j.Sandbox, Project: j.Project}).Hidden() {
+	for _, name := range j.boundary().Hidden() {
 		j.zones[name] = hidden
 	}
 	for _, name := range config.UserFolders(env) {
@@ -52,12 +64,12 @@ func (j *judge) mapZones() {
 	j.zones[j.Project] = project
 }
 
-// followZones adds the places that the zones' folders outside the project link to. One inside it
-// is not followed, since an agent could point it anywhere.
+// followZones adds the places that the zones' folders outside the project link to. One inside it,
+// or inside another open folder, is not followed, since an agent could point it anywhere.
 func (j *judge) followZones(ctx context.Context) error {
 	var folders []string
 	for name, zone := range j.zones {
-		if !inside(j.Project, name) && !(zone == open && j.zones.of(path.Dir(name)) == open) {
+		if !inside(j.Project, name) && (zone != open || j.zones.of(path.Dir(name)) != open) {
 			folders = append(folders, name)
 		}
 	}
