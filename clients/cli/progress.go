@@ -56,6 +56,8 @@ func (p *progress) event(event *coveyv1.Event) {
 		p.result(kind.CallFinished)
 	case *coveyv1.Event_Parked:
 		p.print(display.Yellow, "! parked: "+display.Line(kind.Parked.GetReason())+parkEnd(kind.Parked))
+	case *coveyv1.Event_Resumed:
+		p.print(display.Dim, "· resumed")
 	case *coveyv1.Event_Compacted:
 		p.print(display.Dim, "· summarised the conversation")
 	case *coveyv1.Event_AgentSwitched:
