@@ -51,10 +51,10 @@ var xdgDefaults = map[string]string{
 // "" if that has no absolute value.
 func (p Policy) expand(pattern string) string {
 	head, rest, _ := strings.Cut(pattern, "/")
-	switch {
-	case head == "":
+	switch head {
+	case "":
 		return pattern
-	case head == "~":
+	case "~":
 		head = p.Env.Home()
 	default:
 		name := head[1:]
