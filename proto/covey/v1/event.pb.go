@@ -107,6 +107,7 @@ type Event struct {
 	//	*Event_LoopDetected
 	//	*Event_PolicyChanged
 	//	*Event_Resumed
+	//	*Event_Spent
 	Kind          isEvent_Kind `protobuf_oneof:"kind"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -386,6 +387,15 @@ func (x *Event) GetResumed() *Resumed {
 	return nil
 }
 
+func (x *Event) GetSpent() *Spent {
+	if x != nil {
+		if x, ok := x.Kind.(*Event_Spent); ok {
+			return x.Spent
+		}
+	}
+	return nil
+}
+
 type isEvent_Kind interface {
 	isEvent_Kind()
 }
@@ -486,6 +496,10 @@ type Event_Resumed struct {
 	Resumed *Resumed `protobuf:"bytes,33,opt,name=resumed,proto3,oneof"`
 }
 
+type Event_Spent struct {
+	Spent *Spent `protobuf:"bytes,34,opt,name=spent,proto3,oneof"`
+}
+
 func (*Event_Created) isEvent_Kind() {}
 
 func (*Event_Prompted) isEvent_Kind() {}
@@ -533,6 +547,8 @@ func (*Event_LoopDetected) isEvent_Kind() {}
 func (*Event_PolicyChanged) isEvent_Kind() {}
 
 func (*Event_Resumed) isEvent_Kind() {}
+
+func (*Event_Spent) isEvent_Kind() {}
 
 // Created is every log's first event.
 type Created struct {
@@ -1038,8 +1054,6 @@ func (x *TodosChanged) GetTodos() []*Todo {
 type Titled struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Title         string                 `protobuf:"bytes,1,opt,name=title,proto3" json:"title,omitempty"`
-	Usage         *Usage                 `protobuf:"bytes,2,opt,name=usage,proto3" json:"usage,omitempty"`
-	Model         string                 `protobuf:"bytes,3,opt,name=model,proto3" json:"model,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1081,14 +1095,53 @@ func (x *Titled) GetTitle() string {
 	return ""
 }
 
-func (x *Titled) GetUsage() *Usage {
+// Spent counts a model call that is not a step, such as the one that writes a title.
+type Spent struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Usage         *Usage                 `protobuf:"bytes,1,opt,name=usage,proto3" json:"usage,omitempty"`
+	Model         string                 `protobuf:"bytes,2,opt,name=model,proto3" json:"model,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Spent) Reset() {
+	*x = Spent{}
+	mi := &file_covey_v1_event_proto_msgTypes[9]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Spent) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Spent) ProtoMessage() {}
+
+func (x *Spent) ProtoReflect() protoreflect.Message {
+	mi := &file_covey_v1_event_proto_msgTypes[9]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Spent.ProtoReflect.Descriptor instead.
+func (*Spent) Descriptor() ([]byte, []int) {
+	return file_covey_v1_event_proto_rawDescGZIP(), []int{9}
+}
+
+func (x *Spent) GetUsage() *Usage {
 	if x != nil {
 		return x.Usage
 	}
 	return nil
 }
 
-func (x *Titled) GetModel() string {
+func (x *Spent) GetModel() string {
 	if x != nil {
 		return x.Model
 	}
@@ -1105,7 +1158,7 @@ type Pruned struct {
 
 func (x *Pruned) Reset() {
 	*x = Pruned{}
-	mi := &file_covey_v1_event_proto_msgTypes[9]
+	mi := &file_covey_v1_event_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1117,7 +1170,7 @@ func (x *Pruned) String() string {
 func (*Pruned) ProtoMessage() {}
 
 func (x *Pruned) ProtoReflect() protoreflect.Message {
-	mi := &file_covey_v1_event_proto_msgTypes[9]
+	mi := &file_covey_v1_event_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1130,7 +1183,7 @@ func (x *Pruned) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Pruned.ProtoReflect.Descriptor instead.
 func (*Pruned) Descriptor() ([]byte, []int) {
-	return file_covey_v1_event_proto_rawDescGZIP(), []int{9}
+	return file_covey_v1_event_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *Pruned) GetBeforeSeq() int64 {
@@ -1142,18 +1195,20 @@ func (x *Pruned) GetBeforeSeq() int64 {
 
 // Compacted replaces, for the model, the conversation before an event by a summary.
 type Compacted struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Summary       string                 `protobuf:"bytes,1,opt,name=summary,proto3" json:"summary,omitempty"`
-	BeforeSeq     int64                  `protobuf:"varint,2,opt,name=before_seq,json=beforeSeq,proto3" json:"before_seq,omitempty"`
-	Usage         *Usage                 `protobuf:"bytes,3,opt,name=usage,proto3" json:"usage,omitempty"`
-	Model         string                 `protobuf:"bytes,4,opt,name=model,proto3" json:"model,omitempty"`
+	state     protoimpl.MessageState `protogen:"open.v1"`
+	Summary   string                 `protobuf:"bytes,1,opt,name=summary,proto3" json:"summary,omitempty"`
+	BeforeSeq int64                  `protobuf:"varint,2,opt,name=before_seq,json=beforeSeq,proto3" json:"before_seq,omitempty"`
+	Usage     *Usage                 `protobuf:"bytes,3,opt,name=usage,proto3" json:"usage,omitempty"`
+	Model     string                 `protobuf:"bytes,4,opt,name=model,proto3" json:"model,omitempty"`
+	// The compaction before this one did not make the request fit.
+	Fruitless     bool `protobuf:"varint,5,opt,name=fruitless,proto3" json:"fruitless,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Compacted) Reset() {
 	*x = Compacted{}
-	mi := &file_covey_v1_event_proto_msgTypes[10]
+	mi := &file_covey_v1_event_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1165,7 +1220,7 @@ func (x *Compacted) String() string {
 func (*Compacted) ProtoMessage() {}
 
 func (x *Compacted) ProtoReflect() protoreflect.Message {
-	mi := &file_covey_v1_event_proto_msgTypes[10]
+	mi := &file_covey_v1_event_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1178,7 +1233,7 @@ func (x *Compacted) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Compacted.ProtoReflect.Descriptor instead.
 func (*Compacted) Descriptor() ([]byte, []int) {
-	return file_covey_v1_event_proto_rawDescGZIP(), []int{10}
+	return file_covey_v1_event_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *Compacted) GetSummary() string {
@@ -1209,6 +1264,13 @@ func (x *Compacted) GetModel() string {
 	return ""
 }
 
+func (x *Compacted) GetFruitless() bool {
+	if x != nil {
+		return x.Fruitless
+	}
+	return false
+}
+
 type CompactionRequested struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// The provider refused the last request as too long.
@@ -1219,7 +1281,7 @@ type CompactionRequested struct {
 
 func (x *CompactionRequested) Reset() {
 	*x = CompactionRequested{}
-	mi := &file_covey_v1_event_proto_msgTypes[11]
+	mi := &file_covey_v1_event_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1231,7 +1293,7 @@ func (x *CompactionRequested) String() string {
 func (*CompactionRequested) ProtoMessage() {}
 
 func (x *CompactionRequested) ProtoReflect() protoreflect.Message {
-	mi := &file_covey_v1_event_proto_msgTypes[11]
+	mi := &file_covey_v1_event_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1244,7 +1306,7 @@ func (x *CompactionRequested) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CompactionRequested.ProtoReflect.Descriptor instead.
 func (*CompactionRequested) Descriptor() ([]byte, []int) {
-	return file_covey_v1_event_proto_rawDescGZIP(), []int{11}
+	return file_covey_v1_event_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *CompactionRequested) GetOverflow() bool {
@@ -1266,7 +1328,7 @@ type Parked struct {
 
 func (x *Parked) Reset() {
 	*x = Parked{}
-	mi := &file_covey_v1_event_proto_msgTypes[12]
+	mi := &file_covey_v1_event_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1278,7 +1340,7 @@ func (x *Parked) String() string {
 func (*Parked) ProtoMessage() {}
 
 func (x *Parked) ProtoReflect() protoreflect.Message {
-	mi := &file_covey_v1_event_proto_msgTypes[12]
+	mi := &file_covey_v1_event_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1291,7 +1353,7 @@ func (x *Parked) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Parked.ProtoReflect.Descriptor instead.
 func (*Parked) Descriptor() ([]byte, []int) {
-	return file_covey_v1_event_proto_rawDescGZIP(), []int{12}
+	return file_covey_v1_event_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *Parked) GetReason() string {
@@ -1317,7 +1379,7 @@ type Resumed struct {
 
 func (x *Resumed) Reset() {
 	*x = Resumed{}
-	mi := &file_covey_v1_event_proto_msgTypes[13]
+	mi := &file_covey_v1_event_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1329,7 +1391,7 @@ func (x *Resumed) String() string {
 func (*Resumed) ProtoMessage() {}
 
 func (x *Resumed) ProtoReflect() protoreflect.Message {
-	mi := &file_covey_v1_event_proto_msgTypes[13]
+	mi := &file_covey_v1_event_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1342,7 +1404,7 @@ func (x *Resumed) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Resumed.ProtoReflect.Descriptor instead.
 func (*Resumed) Descriptor() ([]byte, []int) {
-	return file_covey_v1_event_proto_rawDescGZIP(), []int{13}
+	return file_covey_v1_event_proto_rawDescGZIP(), []int{14}
 }
 
 // LoopDetected says that the pending calls would go on with a doom loop.
@@ -1354,7 +1416,7 @@ type LoopDetected struct {
 
 func (x *LoopDetected) Reset() {
 	*x = LoopDetected{}
-	mi := &file_covey_v1_event_proto_msgTypes[14]
+	mi := &file_covey_v1_event_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1366,7 +1428,7 @@ func (x *LoopDetected) String() string {
 func (*LoopDetected) ProtoMessage() {}
 
 func (x *LoopDetected) ProtoReflect() protoreflect.Message {
-	mi := &file_covey_v1_event_proto_msgTypes[14]
+	mi := &file_covey_v1_event_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1379,7 +1441,7 @@ func (x *LoopDetected) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use LoopDetected.ProtoReflect.Descriptor instead.
 func (*LoopDetected) Descriptor() ([]byte, []int) {
-	return file_covey_v1_event_proto_rawDescGZIP(), []int{14}
+	return file_covey_v1_event_proto_rawDescGZIP(), []int{15}
 }
 
 // Notice is for people. The model never sees it.
@@ -1392,7 +1454,7 @@ type Notice struct {
 
 func (x *Notice) Reset() {
 	*x = Notice{}
-	mi := &file_covey_v1_event_proto_msgTypes[15]
+	mi := &file_covey_v1_event_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1404,7 +1466,7 @@ func (x *Notice) String() string {
 func (*Notice) ProtoMessage() {}
 
 func (x *Notice) ProtoReflect() protoreflect.Message {
-	mi := &file_covey_v1_event_proto_msgTypes[15]
+	mi := &file_covey_v1_event_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1417,7 +1479,7 @@ func (x *Notice) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Notice.ProtoReflect.Descriptor instead.
 func (*Notice) Descriptor() ([]byte, []int) {
-	return file_covey_v1_event_proto_rawDescGZIP(), []int{15}
+	return file_covey_v1_event_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *Notice) GetText() string {
@@ -1436,7 +1498,7 @@ type PolicyChanged struct {
 
 func (x *PolicyChanged) Reset() {
 	*x = PolicyChanged{}
-	mi := &file_covey_v1_event_proto_msgTypes[16]
+	mi := &file_covey_v1_event_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1448,7 +1510,7 @@ func (x *PolicyChanged) String() string {
 func (*PolicyChanged) ProtoMessage() {}
 
 func (x *PolicyChanged) ProtoReflect() protoreflect.Message {
-	mi := &file_covey_v1_event_proto_msgTypes[16]
+	mi := &file_covey_v1_event_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1461,7 +1523,7 @@ func (x *PolicyChanged) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PolicyChanged.ProtoReflect.Descriptor instead.
 func (*PolicyChanged) Descriptor() ([]byte, []int) {
-	return file_covey_v1_event_proto_rawDescGZIP(), []int{16}
+	return file_covey_v1_event_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *PolicyChanged) GetPolicy() *AskPolicy {
@@ -1480,7 +1542,7 @@ type AgentSwitched struct {
 
 func (x *AgentSwitched) Reset() {
 	*x = AgentSwitched{}
-	mi := &file_covey_v1_event_proto_msgTypes[17]
+	mi := &file_covey_v1_event_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1492,7 +1554,7 @@ func (x *AgentSwitched) String() string {
 func (*AgentSwitched) ProtoMessage() {}
 
 func (x *AgentSwitched) ProtoReflect() protoreflect.Message {
-	mi := &file_covey_v1_event_proto_msgTypes[17]
+	mi := &file_covey_v1_event_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1505,7 +1567,7 @@ func (x *AgentSwitched) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AgentSwitched.ProtoReflect.Descriptor instead.
 func (*AgentSwitched) Descriptor() ([]byte, []int) {
-	return file_covey_v1_event_proto_rawDescGZIP(), []int{17}
+	return file_covey_v1_event_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *AgentSwitched) GetAgent() string {
@@ -1515,15 +1577,18 @@ func (x *AgentSwitched) GetAgent() string {
 	return ""
 }
 
+// CancelRequested stops the turn: Ended follows once its calls and subagents have ended.
 type CancelRequested struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Set if the turn stops because it failed, not because its user cancelled.
+	Error         string `protobuf:"bytes,1,opt,name=error,proto3" json:"error,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *CancelRequested) Reset() {
 	*x = CancelRequested{}
-	mi := &file_covey_v1_event_proto_msgTypes[18]
+	mi := &file_covey_v1_event_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1535,7 +1600,7 @@ func (x *CancelRequested) String() string {
 func (*CancelRequested) ProtoMessage() {}
 
 func (x *CancelRequested) ProtoReflect() protoreflect.Message {
-	mi := &file_covey_v1_event_proto_msgTypes[18]
+	mi := &file_covey_v1_event_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1548,7 +1613,14 @@ func (x *CancelRequested) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CancelRequested.ProtoReflect.Descriptor instead.
 func (*CancelRequested) Descriptor() ([]byte, []int) {
-	return file_covey_v1_event_proto_rawDescGZIP(), []int{18}
+	return file_covey_v1_event_proto_rawDescGZIP(), []int{19}
+}
+
+func (x *CancelRequested) GetError() string {
+	if x != nil {
+		return x.Error
+	}
+	return ""
 }
 
 // Ended closes a turn. By then every subagent of the turn has ended too.
@@ -1563,7 +1635,7 @@ type Ended struct {
 
 func (x *Ended) Reset() {
 	*x = Ended{}
-	mi := &file_covey_v1_event_proto_msgTypes[19]
+	mi := &file_covey_v1_event_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1575,7 +1647,7 @@ func (x *Ended) String() string {
 func (*Ended) ProtoMessage() {}
 
 func (x *Ended) ProtoReflect() protoreflect.Message {
-	mi := &file_covey_v1_event_proto_msgTypes[19]
+	mi := &file_covey_v1_event_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1588,7 +1660,7 @@ func (x *Ended) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Ended.ProtoReflect.Descriptor instead.
 func (*Ended) Descriptor() ([]byte, []int) {
-	return file_covey_v1_event_proto_rawDescGZIP(), []int{19}
+	return file_covey_v1_event_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *Ended) GetOutcome() Outcome {
@@ -1624,7 +1696,7 @@ type Undone struct {
 
 func (x *Undone) Reset() {
 	*x = Undone{}
-	mi := &file_covey_v1_event_proto_msgTypes[20]
+	mi := &file_covey_v1_event_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1636,7 +1708,7 @@ func (x *Undone) String() string {
 func (*Undone) ProtoMessage() {}
 
 func (x *Undone) ProtoReflect() protoreflect.Message {
-	mi := &file_covey_v1_event_proto_msgTypes[20]
+	mi := &file_covey_v1_event_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1649,7 +1721,7 @@ func (x *Undone) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Undone.ProtoReflect.Descriptor instead.
 func (*Undone) Descriptor() ([]byte, []int) {
-	return file_covey_v1_event_proto_rawDescGZIP(), []int{20}
+	return file_covey_v1_event_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *Undone) GetFromSeq() int64 {
@@ -1675,7 +1747,7 @@ type Redone struct {
 
 func (x *Redone) Reset() {
 	*x = Redone{}
-	mi := &file_covey_v1_event_proto_msgTypes[21]
+	mi := &file_covey_v1_event_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1687,7 +1759,7 @@ func (x *Redone) String() string {
 func (*Redone) ProtoMessage() {}
 
 func (x *Redone) ProtoReflect() protoreflect.Message {
-	mi := &file_covey_v1_event_proto_msgTypes[21]
+	mi := &file_covey_v1_event_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1700,15 +1772,14 @@ func (x *Redone) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Redone.ProtoReflect.Descriptor instead.
 func (*Redone) Descriptor() ([]byte, []int) {
-	return file_covey_v1_event_proto_rawDescGZIP(), []int{21}
+	return file_covey_v1_event_proto_rawDescGZIP(), []int{22}
 }
 
 var File_covey_v1_event_proto protoreflect.FileDescriptor
 
 const file_covey_v1_event_proto_rawDesc = "" +
 	"\n" +
-	"\x14covey/v1/event.proto\x12\bcovey.v1\x1a\x12covey/v1/ask.proto\x1a\x16covey/v1/message.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xf7\n" +
-	"\n" +
+	"\x14covey/v1/event.proto\x12\bcovey.v1\x1a\x12covey/v1/ask.proto\x1a\x16covey/v1/message.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xa0\v\n" +
 	"\x05Event\x12\x1d\n" +
 	"\n" +
 	"session_id\x18\x01 \x01(\tR\tsessionId\x12\x10\n" +
@@ -1738,7 +1809,8 @@ const file_covey_v1_event_proto_rawDesc = "" +
 	"\x14compaction_requested\x18\x1e \x01(\v2\x1d.covey.v1.CompactionRequestedH\x00R\x13compactionRequested\x12=\n" +
 	"\rloop_detected\x18\x1f \x01(\v2\x16.covey.v1.LoopDetectedH\x00R\floopDetected\x12@\n" +
 	"\x0epolicy_changed\x18  \x01(\v2\x17.covey.v1.PolicyChangedH\x00R\rpolicyChanged\x12-\n" +
-	"\aresumed\x18! \x01(\v2\x11.covey.v1.ResumedH\x00R\aresumedB\x06\n" +
+	"\aresumed\x18! \x01(\v2\x11.covey.v1.ResumedH\x00R\aresumed\x12'\n" +
+	"\x05spent\x18\" \x01(\v2\x0f.covey.v1.SpentH\x00R\x05spentB\x06\n" +
 	"\x04kind\"\xbb\x01\n" +
 	"\aCreated\x12\x1b\n" +
 	"\tparent_id\x18\x01 \x01(\tR\bparentId\x12\x17\n" +
@@ -1780,20 +1852,22 @@ const file_covey_v1_event_proto_rawDesc = "" +
 	"\bchild_id\x18\x01 \x01(\tR\achildId\x12,\n" +
 	"\x06result\x18\x02 \x01(\v2\x14.covey.v1.ToolResultR\x06result\"4\n" +
 	"\fTodosChanged\x12$\n" +
-	"\x05todos\x18\x01 \x03(\v2\x0e.covey.v1.TodoR\x05todos\"[\n" +
+	"\x05todos\x18\x01 \x03(\v2\x0e.covey.v1.TodoR\x05todos\"\x1e\n" +
 	"\x06Titled\x12\x14\n" +
-	"\x05title\x18\x01 \x01(\tR\x05title\x12%\n" +
-	"\x05usage\x18\x02 \x01(\v2\x0f.covey.v1.UsageR\x05usage\x12\x14\n" +
-	"\x05model\x18\x03 \x01(\tR\x05model\"'\n" +
+	"\x05title\x18\x01 \x01(\tR\x05title\"D\n" +
+	"\x05Spent\x12%\n" +
+	"\x05usage\x18\x01 \x01(\v2\x0f.covey.v1.UsageR\x05usage\x12\x14\n" +
+	"\x05model\x18\x02 \x01(\tR\x05model\"'\n" +
 	"\x06Pruned\x12\x1d\n" +
 	"\n" +
-	"before_seq\x18\x01 \x01(\x03R\tbeforeSeq\"\x81\x01\n" +
+	"before_seq\x18\x01 \x01(\x03R\tbeforeSeq\"\x9f\x01\n" +
 	"\tCompacted\x12\x18\n" +
 	"\asummary\x18\x01 \x01(\tR\asummary\x12\x1d\n" +
 	"\n" +
 	"before_seq\x18\x02 \x01(\x03R\tbeforeSeq\x12%\n" +
 	"\x05usage\x18\x03 \x01(\v2\x0f.covey.v1.UsageR\x05usage\x12\x14\n" +
-	"\x05model\x18\x04 \x01(\tR\x05model\"1\n" +
+	"\x05model\x18\x04 \x01(\tR\x05model\x12\x1c\n" +
+	"\tfruitless\x18\x05 \x01(\bR\tfruitless\"1\n" +
 	"\x13CompactionRequested\x12\x1a\n" +
 	"\boverflow\x18\x01 \x01(\bR\boverflow\"R\n" +
 	"\x06Parked\x12\x16\n" +
@@ -1806,8 +1880,9 @@ const file_covey_v1_event_proto_rawDesc = "" +
 	"\rPolicyChanged\x12+\n" +
 	"\x06policy\x18\x01 \x01(\v2\x13.covey.v1.AskPolicyR\x06policy\"%\n" +
 	"\rAgentSwitched\x12\x14\n" +
-	"\x05agent\x18\x01 \x01(\tR\x05agent\"\x11\n" +
-	"\x0fCancelRequested\"b\n" +
+	"\x05agent\x18\x01 \x01(\tR\x05agent\"'\n" +
+	"\x0fCancelRequested\x12\x14\n" +
+	"\x05error\x18\x01 \x01(\tR\x05error\"b\n" +
 	"\x05Ended\x12+\n" +
 	"\aoutcome\x18\x01 \x01(\x0e2\x11.covey.v1.OutcomeR\aoutcome\x12\x16\n" +
 	"\x06answer\x18\x02 \x01(\tR\x06answer\x12\x14\n" +
@@ -1835,7 +1910,7 @@ func file_covey_v1_event_proto_rawDescGZIP() []byte {
 }
 
 var file_covey_v1_event_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_covey_v1_event_proto_msgTypes = make([]protoimpl.MessageInfo, 22)
+var file_covey_v1_event_proto_msgTypes = make([]protoimpl.MessageInfo, 23)
 var file_covey_v1_event_proto_goTypes = []any{
 	(Outcome)(0),                  // 0: covey.v1.Outcome
 	(*Event)(nil),                 // 1: covey.v1.Event
@@ -1847,73 +1922,75 @@ var file_covey_v1_event_proto_goTypes = []any{
 	(*TaskReported)(nil),          // 7: covey.v1.TaskReported
 	(*TodosChanged)(nil),          // 8: covey.v1.TodosChanged
 	(*Titled)(nil),                // 9: covey.v1.Titled
-	(*Pruned)(nil),                // 10: covey.v1.Pruned
-	(*Compacted)(nil),             // 11: covey.v1.Compacted
-	(*CompactionRequested)(nil),   // 12: covey.v1.CompactionRequested
-	(*Parked)(nil),                // 13: covey.v1.Parked
-	(*Resumed)(nil),               // 14: covey.v1.Resumed
-	(*LoopDetected)(nil),          // 15: covey.v1.LoopDetected
-	(*Notice)(nil),                // 16: covey.v1.Notice
-	(*PolicyChanged)(nil),         // 17: covey.v1.PolicyChanged
-	(*AgentSwitched)(nil),         // 18: covey.v1.AgentSwitched
-	(*CancelRequested)(nil),       // 19: covey.v1.CancelRequested
-	(*Ended)(nil),                 // 20: covey.v1.Ended
-	(*Undone)(nil),                // 21: covey.v1.Undone
-	(*Redone)(nil),                // 22: covey.v1.Redone
-	(*timestamppb.Timestamp)(nil), // 23: google.protobuf.Timestamp
-	(*ToolResult)(nil),            // 24: covey.v1.ToolResult
-	(*Ask)(nil),                   // 25: covey.v1.Ask
-	(*Answer)(nil),                // 26: covey.v1.Answer
-	(*Attachment)(nil),            // 27: covey.v1.Attachment
-	(*Message)(nil),               // 28: covey.v1.Message
-	(*Usage)(nil),                 // 29: covey.v1.Usage
-	(*Todo)(nil),                  // 30: covey.v1.Todo
-	(*AskPolicy)(nil),             // 31: covey.v1.AskPolicy
-	(*FileChange)(nil),            // 32: covey.v1.FileChange
+	(*Spent)(nil),                 // 10: covey.v1.Spent
+	(*Pruned)(nil),                // 11: covey.v1.Pruned
+	(*Compacted)(nil),             // 12: covey.v1.Compacted
+	(*CompactionRequested)(nil),   // 13: covey.v1.CompactionRequested
+	(*Parked)(nil),                // 14: covey.v1.Parked
+	(*Resumed)(nil),               // 15: covey.v1.Resumed
+	(*LoopDetected)(nil),          // 16: covey.v1.LoopDetected
+	(*Notice)(nil),                // 17: covey.v1.Notice
+	(*PolicyChanged)(nil),         // 18: covey.v1.PolicyChanged
+	(*AgentSwitched)(nil),         // 19: covey.v1.AgentSwitched
+	(*CancelRequested)(nil),       // 20: covey.v1.CancelRequested
+	(*Ended)(nil),                 // 21: covey.v1.Ended
+	(*Undone)(nil),                // 22: covey.v1.Undone
+	(*Redone)(nil),                // 23: covey.v1.Redone
+	(*timestamppb.Timestamp)(nil), // 24: google.protobuf.Timestamp
+	(*ToolResult)(nil),            // 25: covey.v1.ToolResult
+	(*Ask)(nil),                   // 26: covey.v1.Ask
+	(*Answer)(nil),                // 27: covey.v1.Answer
+	(*Attachment)(nil),            // 28: covey.v1.Attachment
+	(*Message)(nil),               // 29: covey.v1.Message
+	(*Usage)(nil),                 // 30: covey.v1.Usage
+	(*Todo)(nil),                  // 31: covey.v1.Todo
+	(*AskPolicy)(nil),             // 32: covey.v1.AskPolicy
+	(*FileChange)(nil),            // 33: covey.v1.FileChange
 }
 var file_covey_v1_event_proto_depIdxs = []int32{
-	23, // 0: covey.v1.Event.time:type_name -> google.protobuf.Timestamp
+	24, // 0: covey.v1.Event.time:type_name -> google.protobuf.Timestamp
 	2,  // 1: covey.v1.Event.created:type_name -> covey.v1.Created
 	3,  // 2: covey.v1.Event.prompted:type_name -> covey.v1.Prompted
 	4,  // 3: covey.v1.Event.delivered:type_name -> covey.v1.Delivered
 	5,  // 4: covey.v1.Event.replied:type_name -> covey.v1.Replied
 	6,  // 5: covey.v1.Event.call_started:type_name -> covey.v1.CallStarted
-	24, // 6: covey.v1.Event.call_finished:type_name -> covey.v1.ToolResult
-	25, // 7: covey.v1.Event.asked:type_name -> covey.v1.Ask
-	26, // 8: covey.v1.Event.answered:type_name -> covey.v1.Answer
+	25, // 6: covey.v1.Event.call_finished:type_name -> covey.v1.ToolResult
+	26, // 7: covey.v1.Event.asked:type_name -> covey.v1.Ask
+	27, // 8: covey.v1.Event.answered:type_name -> covey.v1.Answer
 	8,  // 9: covey.v1.Event.todos_changed:type_name -> covey.v1.TodosChanged
 	9,  // 10: covey.v1.Event.titled:type_name -> covey.v1.Titled
-	10, // 11: covey.v1.Event.pruned:type_name -> covey.v1.Pruned
-	11, // 12: covey.v1.Event.compacted:type_name -> covey.v1.Compacted
-	13, // 13: covey.v1.Event.parked:type_name -> covey.v1.Parked
-	16, // 14: covey.v1.Event.notice:type_name -> covey.v1.Notice
-	19, // 15: covey.v1.Event.cancel_requested:type_name -> covey.v1.CancelRequested
-	20, // 16: covey.v1.Event.ended:type_name -> covey.v1.Ended
-	21, // 17: covey.v1.Event.undone:type_name -> covey.v1.Undone
-	22, // 18: covey.v1.Event.redone:type_name -> covey.v1.Redone
-	18, // 19: covey.v1.Event.agent_switched:type_name -> covey.v1.AgentSwitched
+	11, // 11: covey.v1.Event.pruned:type_name -> covey.v1.Pruned
+	12, // 12: covey.v1.Event.compacted:type_name -> covey.v1.Compacted
+	14, // 13: covey.v1.Event.parked:type_name -> covey.v1.Parked
+	17, // 14: covey.v1.Event.notice:type_name -> covey.v1.Notice
+	20, // 15: covey.v1.Event.cancel_requested:type_name -> covey.v1.CancelRequested
+	21, // 16: covey.v1.Event.ended:type_name -> covey.v1.Ended
+	22, // 17: covey.v1.Event.undone:type_name -> covey.v1.Undone
+	23, // 18: covey.v1.Event.redone:type_name -> covey.v1.Redone
+	19, // 19: covey.v1.Event.agent_switched:type_name -> covey.v1.AgentSwitched
 	7,  // 20: covey.v1.Event.task_reported:type_name -> covey.v1.TaskReported
-	12, // 21: covey.v1.Event.compaction_requested:type_name -> covey.v1.CompactionRequested
-	15, // 22: covey.v1.Event.loop_detected:type_name -> covey.v1.LoopDetected
-	17, // 23: covey.v1.Event.policy_changed:type_name -> covey.v1.PolicyChanged
-	14, // 24: covey.v1.Event.resumed:type_name -> covey.v1.Resumed
-	27, // 25: covey.v1.Prompted.attachments:type_name -> covey.v1.Attachment
-	28, // 26: covey.v1.Replied.message:type_name -> covey.v1.Message
-	29, // 27: covey.v1.Replied.usage:type_name -> covey.v1.Usage
-	23, // 28: covey.v1.Replied.started:type_name -> google.protobuf.Timestamp
-	24, // 29: covey.v1.TaskReported.result:type_name -> covey.v1.ToolResult
-	30, // 30: covey.v1.TodosChanged.todos:type_name -> covey.v1.Todo
-	29, // 31: covey.v1.Titled.usage:type_name -> covey.v1.Usage
-	29, // 32: covey.v1.Compacted.usage:type_name -> covey.v1.Usage
-	23, // 33: covey.v1.Parked.until:type_name -> google.protobuf.Timestamp
-	31, // 34: covey.v1.PolicyChanged.policy:type_name -> covey.v1.AskPolicy
-	0,  // 35: covey.v1.Ended.outcome:type_name -> covey.v1.Outcome
-	32, // 36: covey.v1.Undone.changes:type_name -> covey.v1.FileChange
-	37, // [37:37] is the sub-list for method output_type
-	37, // [37:37] is the sub-list for method input_type
-	37, // [37:37] is the sub-list for extension type_name
-	37, // [37:37] is the sub-list for extension extendee
-	0,  // [0:37] is the sub-list for field type_name
+	13, // 21: covey.v1.Event.compaction_requested:type_name -> covey.v1.CompactionRequested
+	16, // 22: covey.v1.Event.loop_detected:type_name -> covey.v1.LoopDetected
+	18, // 23: covey.v1.Event.policy_changed:type_name -> covey.v1.PolicyChanged
+	15, // 24: covey.v1.Event.resumed:type_name -> covey.v1.Resumed
+	10, // 25: covey.v1.Event.spent:type_name -> covey.v1.Spent
+	28, // 26: covey.v1.Prompted.attachments:type_name -> covey.v1.Attachment
+	29, // 27: covey.v1.Replied.message:type_name -> covey.v1.Message
+	30, // 28: covey.v1.Replied.usage:type_name -> covey.v1.Usage
+	24, // 29: covey.v1.Replied.started:type_name -> google.protobuf.Timestamp
+	25, // 30: covey.v1.TaskReported.result:type_name -> covey.v1.ToolResult
+	31, // 31: covey.v1.TodosChanged.todos:type_name -> covey.v1.Todo
+	30, // 32: covey.v1.Spent.usage:type_name -> covey.v1.Usage
+	30, // 33: covey.v1.Compacted.usage:type_name -> covey.v1.Usage
+	24, // 34: covey.v1.Parked.until:type_name -> google.protobuf.Timestamp
+	32, // 35: covey.v1.PolicyChanged.policy:type_name -> covey.v1.AskPolicy
+	0,  // 36: covey.v1.Ended.outcome:type_name -> covey.v1.Outcome
+	33, // 37: covey.v1.Undone.changes:type_name -> covey.v1.FileChange
+	38, // [38:38] is the sub-list for method output_type
+	38, // [38:38] is the sub-list for method input_type
+	38, // [38:38] is the sub-list for extension type_name
+	38, // [38:38] is the sub-list for extension extendee
+	0,  // [0:38] is the sub-list for field type_name
 }
 
 func init() { file_covey_v1_event_proto_init() }
@@ -1948,6 +2025,7 @@ func file_covey_v1_event_proto_init() {
 		(*Event_LoopDetected)(nil),
 		(*Event_PolicyChanged)(nil),
 		(*Event_Resumed)(nil),
+		(*Event_Spent)(nil),
 	}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
@@ -1955,7 +2033,7 @@ func file_covey_v1_event_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_covey_v1_event_proto_rawDesc), len(file_covey_v1_event_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   22,
+			NumMessages:   23,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

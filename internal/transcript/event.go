@@ -1,0 +1,50 @@
+package transcript
+
+import (
+	"crypto/sha256"
+	"encoding/base32"
+	"fmt"
+	"strings"
+
+	"google.golang.org/protobuf/proto"
+	"google.golang.org/protobuf/reflect/protoreflect"
+
+	coveyv1 "github.com/covey-dev/covey/proto/covey/v1"
+)
+
+// Events wraps payloads, such as a *coveyv1.Notice, as events for the log to number and stamp.
+// Each type of payload belongs to one kind of event; any other type is a bug and panics.
+func Events(payloads ...proto.Message) []*coveyv1.Event {
+	events := make([]*coveyv1.Event, len(payloads))
+	for i, payload := range payloads {
+		events[i] = wrap(payload)
+	}
+	return events
+}
+
+func wrap(payload proto.Message) *coveyv1.Event {
+	event, value := &coveyv1.Event{}, payload.ProtoReflect()
+	kinds := event.ProtoReflect().Descriptor().Oneofs().ByName("kind").Fields()
+	for i := range kinds.Len() {
+		if field := kinds.Get(i); field.Message() == value.Descriptor() {
+			event.ProtoReflect().Set(field, protoreflect.ValueOfMessage(value))
+			return event
+		}
+	}
+	panic(fmt.Sprintf("%T is no kind of event", payload))
+}
+
+// SessionID names the session that a request or a call creates, so that repeating either finds
+// the same session.
+func SessionID(origin string) string {
+	sum := sha256.Sum256([]byte(origin))
+	return "ses_" + strings.ToLower(base32.StdEncoding.EncodeToString(sum[:10]))
+}
+
+// Cancel returns the event that stops a session's turn, or none if it is idle or stopping already.
+func Cancel(state *State) ([]*coveyv1.Event, error) {
+	if !state.Turn.Open || state.Turn.Stop != nil {
+		return nil, nil
+	}
+	return Events(&coveyv1.CancelRequested{}), nil
+}

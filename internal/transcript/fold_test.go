@@ -1,0 +1,150 @@
+package transcript
+
+import (
+	"flag"
+	"fmt"
+	"slices"
+	"strings"
+	"testing"
+
+	"google.golang.org/protobuf/proto"
+	"pgregory.net/rapid"
+
+	coveyv1 "github.com/covey-dev/covey/proto/covey/v1"
+)
+
+func init() { _ = flag.Set("rapid.seed", "1") }
+
+// drawLog makes a log in which any event may follow any other, as an import could bring.
+func drawLog(t *rapid.T) []*coveyv1.Event {
+	payloads := []proto.Message{&coveyv1.Created{Project: "/p"}}
+	var calls []string
+	for range rapid.IntRange(0, 60).Draw(t, "length") {
+		next := int64(len(payloads) + 1)
+		earlier := rapid.Int64Range(1, next).Draw(t, "earlier")
+		call := rapid.SampledFrom(append(calls[max(0, len(calls)-3):len(calls):len(calls)], "none")).Draw(t, "call")
+		reply := &coveyv1.Message{Role: coveyv1.Role_ROLE_ASSISTANT, Parts: []*coveyv1.Part{{Kind: &coveyv1.Part_Text{Text: "words"}}}}
+		for i := range rapid.IntRange(0, 3).Draw(t, "calls") {
+			id := fmt.Sprint(next, "-", i)
+			reply.Parts = append(reply.Parts, &coveyv1.Part{Kind: &coveyv1.Part_Call{Call: &coveyv1.ToolCall{Id: id, Tool: "read", Arguments: "{}"}}})
+		}
+		finished := &coveyv1.ToolResult{CallId: call, Output: strings.Repeat("output ", 100)}
+		payload := rapid.SampledFrom([]proto.Message{
+			&coveyv1.Replied{Message: reply, Usage: &coveyv1.Usage{InputTokens: 10}}, finished, proto.Clone(finished),
+			&coveyv1.Prompted{Text: fmt.Sprint("prompt ", next)}, &coveyv1.Delivered{Seqs: []int64{next - 1, earlier}},
+			&coveyv1.CallStarted{CallId: call, ChildId: "child", Background: next%2 == 0}, &coveyv1.TaskReported{ChildId: "child"},
+			&coveyv1.Ask{Id: "ask", CallId: call}, &coveyv1.Answer{AskId: "ask"}, &coveyv1.LoopDetected{},
+			&coveyv1.Pruned{BeforeSeq: earlier}, &coveyv1.Compacted{Summary: "notes", BeforeSeq: earlier},
+			&coveyv1.CancelRequested{}, &coveyv1.Ended{}, &coveyv1.Undone{FromSeq: earlier}, &coveyv1.Redone{},
+		}).Draw(t, "payload")
+		if _, replied := payload.(*coveyv1.Replied); replied {
+			for _, part := range reply.GetParts()[1:] {
+				calls = append(calls, part.GetCall().GetId())
+			}
+		}
+		payloads = append(payloads, payload)
+	}
+	return numbered(0, payloads...)
+}
+
+func numbered(after int, payloads ...proto.Message) []*coveyv1.Event {
+	events := Events(payloads...)
+	for i, e := range events {
+		e.SessionId, e.Seq = "s", int64(after+i+1)
+	}
+	return events
+}
+
+func fold(events []*coveyv1.Event) *State {
+	return New(New(nil).With(events...).Session.GetUndone()).With(events...)
+}
+
+func sameMessages(a, b []*coveyv1.Message) bool {
+	return slices.EqualFunc(a, b, func(x, y *coveyv1.Message) bool { return proto.Equal(x, y) })
+}
+
+func TestEveryCallKeepsItsResult(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		log := drawLog(t)
+		var waiting []string
+		for _, message := range fold(append(log, numbered(len(log), &coveyv1.Ended{})...)).Context.Messages {
+			var calls, results []string
+			for _, part := range message.GetParts() {
+				if call := part.GetCall(); call != nil {
+					calls = append(calls, call.GetId())
+				} else if result := part.GetResult(); result != nil {
+					results = append(results, result.GetCallId())
+				}
+			}
+			if !slices.Equal(waiting, results) {
+				t.Fatalf("calls %v are followed by results %v", waiting, results)
+			}
+			waiting = calls
+		}
+		if len(waiting) > 0 {
+			t.Fatalf("calls %v have no results", waiting)
+		}
+	})
+}
+
+func TestFoldingStepByStepEqualsFoldingAtOnceAndLeavesEarlierStatesAlone(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		log := drawLog(t)
+		hidden := fold(log).Session.GetUndone()
+		states := []*State{New(hidden)}
+		for i, e := range log {
+			states = append(states, states[i].With(e))
+		}
+		for i, got := range states {
+			want := New(hidden).With(log[:i]...)
+			if !proto.Equal(got.Session, want.Session) || !sameMessages(got.Context.Messages, want.Context.Messages) ||
+				!slices.Equal(got.Tasks(), want.Tasks()) || !slices.Equal(got.Due(), want.Due()) {
+				t.Fatalf("the states after %d events differ", i)
+			}
+		}
+	})
+}
+
+func TestTheContextOnlyGrowsUntilItIsShrunk(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		state := New(nil)
+		for _, e := range drawLog(t) {
+			before := state.Context.Messages
+			state = state.With(e)
+			if after := state.Context.Messages; e.GetPruned() == nil && e.GetCompacted() == nil && !slices.Equal(before, after[:len(before)]) {
+				t.Fatalf("%v changed earlier messages", e)
+			}
+		}
+	})
+}
+
+func TestUndoRestoresTheConversationAndRedoTakesThatBack(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		log := slices.DeleteFunc(drawLog(t), func(e *coveyv1.Event) bool { return e.GetUndone() != nil || e.GetRedone() != nil })
+		cut := rapid.IntRange(1, len(log)).Draw(t, "cut")
+		ended := func() []*coveyv1.Event { return Events(&coveyv1.Ended{}) }
+		log = slices.Concat(log[:cut], ended(), log[cut:], ended(), Events(&coveyv1.Undone{FromSeq: int64(cut + 2)}, &coveyv1.Redone{}))
+		for i, e := range log {
+			e.Seq = int64(i + 1)
+		}
+		early, whole, undone := fold(log[:cut+1]), fold(log[:len(log)-2]), fold(log[:len(log)-1])
+		if !sameMessages(undone.Context.Messages, early.Context.Messages) || !proto.Equal(undone.Session.GetUsage(), whole.Session.GetUsage()) {
+			t.Fatal("undo should rewind the conversation and keep the cost")
+		}
+		if !sameMessages(fold(log).Context.Messages, whole.Context.Messages) {
+			t.Fatal("redo should restore the conversation")
+		}
+	})
+}
+
+func TestAPlannedPruneFreesWhatItPromises(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		log := drawLog(t)
+		state := New(nil).With(log...)
+		before, freed := state.Context.PlanPrune(rapid.IntRange(1, 600).Draw(t, "keep"))
+		total := state.Context.total
+		if got := total - state.With(numbered(len(log), &coveyv1.Pruned{BeforeSeq: before})...).Context.total; got != freed {
+			t.Fatalf("freed %d tokens, not %d", got, freed)
+		}
+	})
+}

@@ -1,0 +1,41 @@
+package embedded
+
+import (
+	"time"
+
+	dc "go.temporal.io/server/common/dynamicconfig"
+)
+
+// settings suit one user and one process. The defaults protect a shared cluster from its clients,
+// at a cost of 50 ms or more for each activity.
+func settings() dc.StaticClient {
+	const unlimited = 1_000_000
+	return dc.StaticClient{
+		// By default the server calls Temporal's version service.
+		dc.EnableServerVersionCheck.Key(): false,
+
+		dc.EnableActivityEagerExecution.Key():        true,
+		dc.EnableEagerWorkflowStart.Key():            true,
+		dc.MatchingNumTaskqueueReadPartitions.Key():  1,
+		dc.MatchingNumTaskqueueWritePartitions.Key(): 1,
+
+		dc.TransferProcessorMaxPollRPS.Key():        unlimited,
+		dc.TimerProcessorMaxPollRPS.Key():           unlimited,
+		dc.TimerProcessorMaxTimeShift.Key():         time.Millisecond,
+		dc.RetentionTimerJitterDuration.Key():       time.Minute,
+		dc.FrontendRPS.Key():                        unlimited,
+		dc.FrontendMaxNamespaceRPSPerInstance.Key(): unlimited,
+		dc.HistoryRPS.Key():                         unlimited,
+		dc.MatchingRPS.Key():                        unlimited,
+		dc.FrontendPersistenceMaxQPS.Key():          unlimited,
+		dc.HistoryPersistenceMaxQPS.Key():           unlimited,
+		dc.MatchingPersistenceMaxQPS.Key():          unlimited,
+
+		// A session's workflow may start again as soon as it has ended.
+		dc.WorkflowIdReuseMinimalInterval.Key(): time.Duration(0),
+		// The caches would otherwise keep every run for an hour, and grow to hundreds of megabytes.
+		dc.HistoryCacheHostLevelMaxSize.Key():     4096,
+		dc.EventsCacheMaxSizeBytes.Key():          1 << 20,
+		dc.EventsHostLevelCacheMaxSizeBytes.Key(): 1 << 20,
+	}
+}

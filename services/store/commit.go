@@ -1,0 +1,101 @@
+package store
+
+import (
+	"context"
+	"database/sql"
+	"errors"
+)
+
+const maxBatch = 256
+
+// ErrClosed is the error of a write that comes after Close.
+var ErrClosed = errors.New("the event log is closed")
+
+// tx is the transaction that a batch of writes shares.
+type tx struct {
+	*sql.Tx
+	pool *pool
+}
+
+func (t tx) statement(ctx context.Context, query string) (*sql.Stmt, error) {
+	prepared, err := t.pool.statement(ctx, query)
+	if err != nil {
+		return nil, err
+	}
+	return t.StmtContext(ctx, prepared), nil
+}
+
+// exec returns the number of rows changed.
+func (t tx) exec(ctx context.Context, query string, args ...any) (int64, error) {
+	statement, err := t.statement(ctx, query)
+	if err != nil {
+		return 0, err
+	}
+	result, err := statement.ExecContext(ctx, args...)
+	if err != nil {
+		return 0, err
+	}
+	return result.RowsAffected()
+}
+
+type write struct {
+	do   func(context.Context, tx) error
+	done chan error
+}
+
+// write runs do in a transaction, perhaps more than once, and returns when that has committed.
+// Writes that come together share one commit, so many agents do not queue for the disk.
+func (s *Store) write(ctx context.Context, do func(context.Context, tx) error) error {
+	w := write{do, make(chan error, 1)}
+	select {
+	case s.writes <- w:
+		return <-w.done
+	case <-s.closing:
+		return ErrClosed
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}
+
+func (s *Store) commitLoop() {
+	for {
+		var batch []write
+		select {
+		case w := <-s.writes:
+			batch = append(batch, w)
+		case <-s.closing:
+			return
+		}
+		for more := true; more && len(batch) < maxBatch; {
+			select {
+			case w := <-s.writes:
+				batch = append(batch, w)
+			default:
+				more = false
+			}
+		}
+		err := s.commit(batch...)
+		for _, w := range batch {
+			if err != nil && len(batch) > 1 {
+				w.done <- s.commit(w) // one write's failure is not the others'
+			} else {
+				w.done <- err
+			}
+		}
+	}
+}
+
+func (s *Store) commit(batch ...write) error {
+	ctx := context.Background()
+	begun, err := s.writer.BeginTx(ctx, nil)
+	if err != nil {
+		return err
+	}
+	for _, w := range batch {
+		if err := w.do(ctx, tx{begun, s.writer}); err != nil {
+			_ = begun.Rollback() // the first error is the one that matters
+			return err
+		}
+	}
+	return begun.Commit()
+}

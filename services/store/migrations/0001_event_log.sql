@@ -1,0 +1,46 @@
+-- +goose Up
+
+-- One row a session. All but the epoch is folded from its events, and kept here for listing.
+CREATE TABLE sessions (
+    id        TEXT PRIMARY KEY,
+    root_id   TEXT    NOT NULL,
+    parent_id TEXT    NOT NULL,
+    project   TEXT    NOT NULL,
+    title     TEXT    NOT NULL, -- in lower case, for searching
+    open      BOOLEAN NOT NULL,
+    last_seq  BIGINT  NOT NULL,
+    epoch     BIGINT  NOT NULL,
+    updated   BIGINT  NOT NULL, -- microseconds since 1970
+    state     BYTEA   NOT NULL  -- covey.v1.Session
+);
+CREATE INDEX sessions_by_root ON sessions (root_id);
+CREATE INDEX sessions_by_time ON sessions (updated) WHERE parent_id = '';
+CREATE INDEX sessions_by_project ON sessions (project, updated) WHERE parent_id = '';
+CREATE INDEX sessions_open ON sessions (parent_id) WHERE open;
+
+CREATE TABLE events (
+    session_id TEXT   NOT NULL,
+    seq        BIGINT NOT NULL,
+    data       BYTEA  NOT NULL, -- covey.v1.Event
+    PRIMARY KEY (session_id, seq)
+);
+
+-- The subagents of each job that run or wait to.
+CREATE TABLE slots (
+    session_id TEXT PRIMARY KEY,
+    root_id    TEXT    NOT NULL,
+    ticket     BIGINT  NOT NULL, -- the lowest goes first
+    capacity   INTEGER NOT NULL,
+    stage      INTEGER NOT NULL  -- 0 waiting, 1 offered, 2 taken
+);
+CREATE INDEX slots_queue ON slots (root_id, stage, ticket);
+
+CREATE TABLE approvals (
+    id         TEXT PRIMARY KEY,
+    project    TEXT   NOT NULL,
+    root_id    TEXT   NOT NULL, -- empty for the whole project
+    permission TEXT   NOT NULL,
+    pattern    TEXT   NOT NULL,
+    created    BIGINT NOT NULL,
+    UNIQUE (project, root_id, permission, pattern)
+);

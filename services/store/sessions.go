@@ -1,0 +1,90 @@
+package store
+
+import (
+	"context"
+	"database/sql"
+	"fmt"
+	"strings"
+
+	coveyv1 "github.com/covey-dev/covey/proto/covey/v1"
+)
+
+// Filter selects sessions. Its zero fields select everything.
+type Filter struct {
+	ID, Root, Parent, Project string
+	// Title is text that the title holds, in any letter case.
+	Title       string
+	Roots, Open bool
+	Limit, Skip int
+}
+
+// Sessions returns the stored state of sessions, the last updated first.
+func (s *Store) Sessions(ctx context.Context, f Filter) ([]*coveyv1.Session, error) {
+	query, args := `SELECT state FROM sessions WHERE TRUE`, []any{}
+	where := func(condition, value string) {
+		if value != "" {
+			args = append(args, value)
+			query += " AND " + fmt.Sprintf(condition, len(args))
+		}
+	}
+	where("id = $%d", f.ID)
+	where("root_id = $%d", f.Root)
+	where("parent_id = $%d", f.Parent)
+	where("project = $%d", f.Project)
+	where("replace(title, $%d, '') <> title", strings.ToLower(f.Title))
+	if f.Roots {
+		query += " AND parent_id = ''"
+	}
+	if f.Open {
+		query += " AND open"
+	}
+	query += " ORDER BY updated DESC"
+	if f.Limit > 0 {
+		args = append(args, f.Limit, f.Skip)
+		query += fmt.Sprintf(" LIMIT $%d OFFSET $%d", len(args)-1, len(args))
+	}
+	var sessions []*coveyv1.Session
+	err := rows(ctx, s.reader, query, args, func(row *sql.Rows) (bool, error) {
+		session := &coveyv1.Session{}
+		_, err := decode(row, session)
+		sessions = append(sessions, session)
+		return true, err
+	})
+	return sessions, err
+}
+
+// Session returns one session's stored state.
+func (s *Store) Session(ctx context.Context, id string) (*coveyv1.Session, error) {
+	if id == "" {
+		return nil, unknown(id)
+	}
+	sessions, err := s.Sessions(ctx, Filter{ID: id})
+	if err != nil {
+		return nil, err
+	} else if len(sessions) == 0 {
+		return nil, unknown(id)
+	}
+	return sessions[0], nil
+}
+
+// OpenChildren lists a session's subagents that are in the middle of a turn.
+func (s *Store) OpenChildren(ctx context.Context, id string) ([]string, error) {
+	return column[string](ctx, s.reader, `SELECT id FROM sessions WHERE parent_id = $1 AND open`, id)
+}
+
+// Delete removes a root session, its subagents and their approvals.
+func (s *Store) Delete(ctx context.Context, root string) error {
+	return s.write(ctx, func(ctx context.Context, t tx) error {
+		for _, query := range []string{
+			`DELETE FROM events WHERE session_id IN (SELECT id FROM sessions WHERE root_id = $1)`,
+			`DELETE FROM sessions WHERE root_id = $1`,
+			`DELETE FROM slots WHERE root_id = $1`,
+			`DELETE FROM approvals WHERE root_id = $1`,
+		} {
+			if _, err := t.exec(ctx, query, root); err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+}
