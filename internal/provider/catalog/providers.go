@@ -50,7 +50,7 @@ var Providers = []Provider{
 	{"azure", "azure", "", []string{"AZURE_API_KEY", "AZURE_OPENAI_API_KEY"}, "gpt-5", "", false},
 	{"github-copilot", "github-copilot", "https://api.githubcopilot.com", []string{"GITHUB_COPILOT_TOKEN", "GITHUB_TOKEN"}, "claude-sonnet-4.6", "gpt-5-mini", false},
 	{"huggingface", Compatible, "https://router.huggingface.co/v1", []string{"HF_TOKEN"}, "zai-org/GLM-5.2:fireworks-ai", "", false},
-	{"amazon-bedrock", "amazon-bedrock", "", []string{"AWS_BEARER_TOKEN_BEDROCK"}, "us.anthropic.claude-sonnet-5", "us.anthropic.claude-haiku-4-5-20251001-v1:0", false},
+	{"amazon-bedrock", "amazon-bedrock", "", []string{"AWS_BEARER_TOKEN_BEDROCK"}, "anthropic.claude-sonnet-5", "anthropic.claude-haiku-4-5-20251001-v1:0", false},
 	{"google-vertex", "google-vertex", "", nil, "gemini-3.1-pro-preview", "gemini-3-flash-preview", false},
 	{"google-vertex-anthropic", "google-vertex/anthropic", "", nil, "claude-sonnet-4-6", "claude-haiku-4-5@20251001", false},
 	{"ollama", Compatible, "http://127.0.0.1:11434/v1", []string{"OLLAMA_API_KEY"}, "", "", true},

@@ -14,7 +14,7 @@ import (
 // Chat is the Chat Completions protocol.
 func Chat(ctx context.Context, call *wire.Call) error {
 	s := chatStream{reply: call.Reply, byIndex: map[int]*wire.Block{}, byID: map[string]*wire.Block{}}
-	if err := stream(ctx, call, "chat/completions", chatBody(call), s.handle); err != nil {
+	if err := stream(ctx, call, chatPath, chatBody(call), s.handle); err != nil {
 		return err
 	}
 	s.sealReasoning()

@@ -1,6 +1,7 @@
 package openai
 
 import (
+	"bytes"
 	"cmp"
 	"encoding/json"
 	"fmt"
@@ -115,7 +116,7 @@ func answerResults(turns []wire.Turn) []wire.Turn {
 	afterResult := false
 	for _, turn := range turns {
 		for _, item := range turn.Items {
-			role := func(name string) bool { return strings.HasPrefix(string(item[:min(len(item), 16)]), `{"role":"`+name) }
+			role := func(name string) bool { return bytes.HasPrefix(item, []byte(`{"role":"`+name)) }
 			if afterResult && role("user") {
 				out.Items = append(out.Items, filler)
 			}

@@ -2,8 +2,11 @@
 package openai
 
 import (
+	"bytes"
+	"cmp"
 	"context"
 	"encoding/json"
+	"fmt"
 	"net/http"
 	"net/url"
 	"strings"
@@ -18,6 +21,8 @@ import (
 
 // maxTools is the most that OpenAI, Groq and Copilot take in one request.
 const maxTools = 128
+
+const chatPath = "chat/completions"
 
 // stream posts a body and hands each event to handle. The events are decoded into types of our
 // own, because the SDK's cannot tell a missing index from 0 and know no dialects.
@@ -44,19 +49,29 @@ func stream[Event any](ctx context.Context, call *wire.Call, path string, body [
 	if err := client.Post(ctx, path, body, &response, options...); err != nil {
 		return err
 	}
-	events := ssestream.NewStream[Event](ssestream.NewDecoder(response), nil).WithEventsMode()
+	events := ssestream.NewDecoder(response)
 	defer events.Close()
 	seen := false
 	for events.Next() {
+		data := bytes.TrimSpace(events.Event().Data)
+		if string(data) == "[DONE]" {
+			if seen && path == chatPath { // Some servers give no finish_reason.
+				call.Reply.Finish = cmp.Or(call.Reply.Finish, wire.Stop)
+			}
+			return nil
+		}
+		if len(data) == 0 {
+			continue
+		}
 		seen = true
 		call.Alive()
-		event := events.Current()
+		var event Event
+		if err := json.Unmarshal(data, &event); err != nil {
+			return fmt.Errorf("unreadable event in the stream: %w", err)
+		}
 		if err := handle(&event); err != nil {
 			return err
 		}
-	}
-	if kind := response.Header.Get("Content-Type"); !seen && events.Err() == nil && !strings.HasPrefix(kind, "text/event-stream") {
-		return wire.Fatalf("the server answered with %q and no stream: check options.baseURL", kind)
 	}
 	return events.Err()
 }
@@ -83,12 +98,7 @@ func isOpenAI(call *wire.Call) bool { return call.Package == "openai" || call.Pa
 
 // sampling adds the settings that both protocols name alike.
 func sampling(call *wire.Call, body wire.Object) {
-	if call.Temperature != nil {
-		body["temperature"] = *call.Temperature
-	}
-	if call.TopP != nil {
-		body["top_p"] = *call.TopP
-	}
+	call.Sampling(body, "top_p")
 	if key := call.PromptCacheKey(); key != "" && (isOpenAI(call) || call.Package == "xai" || call.Settings["setCacheKey"] == true) {
 		body["prompt_cache_key"] = key
 	}

@@ -39,7 +39,7 @@ func (s *source) model(ctx context.Context, name string) (*provider.Model, error
 	if err != nil {
 		return nil, fmt.Errorf("provider %s: %w", s.id, err)
 	}
-	account := s.account(target.BaseURL, target.Key)
+	account := s.account(target)
 	client := account.limiter.Wrap(&wire.Client{Target: target, Protocol: protocol, Transport: s.transport(s.env), History: &s.history})
 	if policy.On() && (writesCache || definition.Cost.CacheWrite != nil && *definition.Cost.CacheWrite > 0) {
 		client = account.prefixes.Wrap(target.ID, client)
@@ -57,8 +57,12 @@ func (s *source) define(ctx context.Context, name string) (config.Model, error) 
 	if s.hides(name) {
 		return own, fmt.Errorf("model %s/%s is turned off by the provider's whitelist or blacklist", s.id, name)
 	}
-	wireName := cmp.Or(own.ID, name)
+	wireName := s.regional(cmp.Or(own.ID, name))
 	known, found := catalog.Models(s.id)[wireName]
+	if _, bare, _ := strings.Cut(wireName, "."); !found && s.id == "amazon-bedrock" { // Other areas have the same model at other prices.
+		known, found = catalog.Models(s.id)["us."+bare]
+		known.Cost = config.Cost{}
+	}
 	// A model in the configuration needs its server's word only for a local model's window.
 	if !found && s.asksServer() && (!configured || s.named.Local && own.Limit.Context == 0) {
 		served, err := s.served(ctx, wireName)
@@ -74,9 +78,11 @@ func (s *source) define(ctx context.Context, name string) (config.Model, error) 
 		return own, fmt.Errorf("unknown model %q%s (`covey models` lists them; add others under provider.%s.models)",
 			s.id+"/"+name, suggest(name, slices.Collect(maps.Keys(models))), s.id)
 	}
-	if known.Limit.Output > maxOutput {
-		known.Limit.Output = maxOutput
+	if !found && own.Limit.Context == 0 { // A gateway to a maker's model has its abilities, but prices of its own.
+		known = catalog.Models(s.pkg(own.Provider.NPM))[wireName]
+		known.ID, known.Cost = "", config.Cost{}
 	}
+	known.Limit.Output = min(known.Limit.Output, maxOutput)
 	if known.Limit.Context > 0 {
 		known.Limit.Output = min(known.Limit.Output, cmp.Or(own.Limit.Context, known.Limit.Context)/2)
 	}

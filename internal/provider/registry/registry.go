@@ -14,6 +14,7 @@ import (
 	"github.com/covey-dev/covey/internal/config"
 	"github.com/covey-dev/covey/internal/provider"
 	"github.com/covey-dev/covey/internal/provider/catalog"
+	"github.com/covey-dev/covey/internal/provider/cloud"
 	"github.com/covey-dev/covey/internal/provider/limit"
 	"github.com/covey-dev/covey/internal/provider/wire"
 	coveyv1 "github.com/covey-dev/covey/proto/covey/v1"
@@ -21,13 +22,14 @@ import (
 
 // Registry holds what callers share: connections, limiters and caches. It is safe for concurrent use.
 type Registry struct {
+	clouds     cloud.Credentials
 	history    wire.History
 	transports sync.Map // network to http.RoundTripper
 	accounts   sync.Map // accountKey to *account
 }
 
 // accountKey tells apart the parties that a provider limits separately.
-type accountKey struct{ baseURL, key string }
+type accountKey struct{ baseURL, key, identity string }
 
 type account struct {
 	limiter  limit.Limiter
@@ -38,8 +40,8 @@ type account struct {
 // New returns a registry. It does no work until it is asked for a model.
 func New() *Registry { return &Registry{} }
 
-func (r *Registry) account(baseURL, key string) *account {
-	found, _ := r.accounts.LoadOrStore(accountKey{baseURL, key}, &account{})
+func (r *Registry) account(t *wire.Target) *account {
+	found, _ := r.accounts.LoadOrStore(accountKey{t.BaseURL, t.Key, t.Cloud.Identity}, &account{})
 	return found.(*account)
 }
 
@@ -89,7 +91,7 @@ func (r *Registry) List(ctx context.Context, cfg *config.Config, env config.Env,
 	var list []*coveyv1.Model
 	var unanswered error
 	for _, s := range sources {
-		available := s.missing() == nil && (s.configured || !s.named.Local)
+		available := s.missing() == nil && (s.configured || s.evident())
 		if !available && !all {
 			continue
 		}

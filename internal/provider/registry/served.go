@@ -46,7 +46,7 @@ func (s *source) served(ctx context.Context, wanted string) (map[string]config.M
 	if err != nil {
 		return nil, err
 	}
-	cache := &s.account(target.BaseURL, target.Key).served
+	cache := &s.account(target).served
 	cache.mu.Lock()
 	defer cache.mu.Unlock()
 	_, has := cache.models[wanted]

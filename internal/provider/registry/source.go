@@ -159,8 +159,8 @@ func (s *source) missing() error {
 	if s.key != "" || s.named.Local {
 		return nil
 	}
-	if isCloud, err := s.missingCloud(); isCloud {
-		return err
+	if s.onCloud() { // Its credentials are found when a call needs them.
+		return nil
 	}
 	if len(s.config.Env) == 0 && (s.address() != s.named.BaseURL || len(s.settings.Group("headers")) > 0) {
 		return nil

@@ -1,10 +1,15 @@
 package wire
 
 import (
+	"bytes"
 	"cmp"
 	"crypto/sha256"
 	"encoding/base32"
 	"fmt"
+	"image"
+	_ "image/gif" // for DecodeConfig
+	_ "image/jpeg"
+	_ "image/png"
 	"net/http"
 	"slices"
 	"strings"
@@ -20,6 +25,7 @@ const PDF = "application/pdf"
 // The limits are those of the strictest provider, Bedrock.
 const (
 	maxImageBytes = 3_750_000
+	maxImageSide  = 8000
 	maxPDFBytes   = 4_500_000
 	maxToolName   = 64
 )
@@ -63,10 +69,19 @@ func (f form) adapt(message, caller *coveyv1.Message, trusted bool) *coveyv1.Mes
 		}
 	}
 	// A reply that was cut off in thought cannot stand by itself.
-	for len(out.Parts) > 0 && IsReasoning(out.Parts[len(out.Parts)-1]) && !slices.ContainsFunc(out.Parts, isAnswer) {
-		out.Parts = out.Parts[:len(out.Parts)-1]
+	if out.Role == coveyv1.Role_ROLE_ASSISTANT && !slices.ContainsFunc(out.Parts, isAnswer) {
+		out.Parts = nil
 	}
 	return out
+}
+
+// Answered returns a message's parts without reasoning at the end, which led to nothing.
+func Answered(message *coveyv1.Message) []*coveyv1.Part {
+	parts := message.GetParts()
+	for len(parts) > 0 && IsReasoning(parts[len(parts)-1]) {
+		parts = parts[:len(parts)-1]
+	}
+	return parts
 }
 
 func isAnswer(part *coveyv1.Part) bool {
@@ -114,7 +129,10 @@ func (f form) attachment(a *coveyv1.Attachment) *coveyv1.Part {
 	readable, limit := false, 0
 	switch kind {
 	case "image/png", "image/jpeg", "image/gif", "image/webp":
-		readable, limit = f.images, maxImageBytes
+		readable, limit = f.images && (f.gifs || kind != "image/gif"), maxImageBytes
+		if size, _, err := image.DecodeConfig(bytes.NewReader(a.GetData())); kind != "image/webp" && (err != nil || max(size.Width, size.Height) > maxImageSide) {
+			return textPart(fmt.Sprintf("[File %q is left out: it is damaged, or over %d pixels on a side. Tell the user.]", a.GetName(), maxImageSide))
+		}
 	case PDF:
 		readable, limit = f.pdfs, maxPDFBytes
 	default:

@@ -6,6 +6,7 @@
 package wire
 
 import (
+	"bufio"
 	"cmp"
 	"context"
 	"errors"
@@ -14,6 +15,8 @@ import (
 	"net/http"
 	"strings"
 	"time"
+
+	"github.com/tidwall/gjson"
 
 	"github.com/covey-dev/covey/internal/config"
 	"github.com/covey-dev/covey/internal/provider"
@@ -42,6 +45,8 @@ type Target struct {
 // Cloud is an account at a cloud provider.
 type Cloud struct {
 	Project, Region string
+	// Identity is the same for callers whose credentials come from the same place.
+	Identity string
 	// Authorize, if set, adds credentials to a request that is about to be sent.
 	Authorize func(*http.Request) error
 }
@@ -128,10 +133,13 @@ func (c *Client) attempt(ctx context.Context, req provider.Request, onDelta func
 	defer failAfter(call.Settings.timeout("timeout", never), "the reply took longer than options.timeout").Stop()
 	call.stall = failAfter(call.Settings.timeout("headerTimeout", defaultTimeout), "the stream stalled")
 	defer call.stall.Stop()
+	var refusal error // kept apart, as an SDK may flatten the error that it is given
 	call.HTTP = &http.Client{Transport: RoundTripper(func(r *http.Request) (*http.Response, error) {
 		response, err := c.Target.Send(c.Transport, r)
-		if err != nil {
-			cancel(err) // An SDK may flatten the error that it is given.
+		if err == nil {
+			err = notAStream(response)
+		}
+		if refusal = err; err != nil {
 			return nil, err
 		}
 		call.awaitEvent()
@@ -140,11 +148,32 @@ func (c *Client) attempt(ctx context.Context, req provider.Request, onDelta func
 
 	err := c.Protocol(ctx, call)
 	if err != nil || call.Reply.Finish == "" {
-		return nil, cmp.Or(context.Cause(ctx), err, errors.New("the stream ended before the reply did"))
+		return nil, cmp.Or(context.Cause(ctx), refusal, err, errors.New("the stream ended before the reply did"))
 	}
 	reply := call.Reply.build(c.Target)
 	reply.Warnings = call.warnings
 	return reply, nil
+}
+
+// notAStream catches a web page in place of a reply, and an error that came with status 200.
+// It reads only the first byte of a stream, which some servers label as JSON.
+func notAStream(response *http.Response) error {
+	if strings.Contains(response.Header.Get("Content-Type"), "stream") {
+		return nil
+	}
+	body := bufio.NewReader(response.Body)
+	if first, _ := body.Peek(1); string(first) != "{" && string(first) != "<" {
+		response.Body = struct {
+			io.Reader
+			io.Closer
+		}{body, response.Body}
+		return nil
+	}
+	defer response.Body.Close()
+	if text, _ := io.ReadAll(io.LimitReader(body, maxErrorBytes)); gjson.GetBytes(text, "error").Type != gjson.Null {
+		return Classify(0, response.Header, text)
+	}
+	return Fatalf("the server sent %q and not a stream: check options.baseURL", response.Header.Get("Content-Type"))
 }
 
 // Send adds the target's headers to a request and returns a response only if it is a success.

@@ -14,6 +14,9 @@ import (
 type Turn struct {
 	Role  string
 	Items []json.RawMessage
+	// Results says that it holds tools' results, and Thinks that it begins with signed thought.
+	// A protocol sets them if it needs them.
+	Results, Thinks bool
 }
 
 // Add appends an item.
@@ -36,7 +39,7 @@ type entry struct {
 // form is all that an encoding depends on besides the message.
 type form struct {
 	id, pkg, name, dialect string
-	images, pdfs           bool
+	images, gifs, pdfs     bool
 	// own says that this model wrote the message, or the calls that it answers.
 	own bool
 	// flat says that calls and results become text, as the request has no tools.
@@ -74,7 +77,7 @@ func (h *History) distrust(model string, messages []*coveyv1.Message) (changed b
 // depends on. Turns without items are left out. Call AdaptTools first.
 func (c *Call) Turns(dialect string, encode func(*coveyv1.Message) Turn) []Turn {
 	f := form{
-		id: c.ID, pkg: c.Package, name: c.Model.ID, dialect: dialect, flat: len(c.Tools) == 0,
+		id: c.ID, pkg: c.Package, name: c.Model.ID, dialect: dialect, flat: len(c.Tools) == 0, gifs: !c.Is("gemini", "grok"),
 		images: slices.Contains(c.Model.Modalities.Input, "image"), pdfs: slices.Contains(c.Model.Modalities.Input, "pdf"),
 	}
 	turns := make([]Turn, 0, len(c.Messages)+1)

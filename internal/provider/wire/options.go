@@ -157,3 +157,13 @@ func (t *Target) CachePolicy() (CachePolicy, error) {
 	}
 	return CachePolicy{}, fmt.Errorf(`options.cache must be "auto", "none" or a list of "tools", "system" and "messages", not %v`, t.Settings["cache"])
 }
+
+// Sampling puts the temperature and top-p into a body, the latter under the protocol's name for it.
+func (c *Call) Sampling(body Object, topP string) {
+	if c.Temperature != nil {
+		body["temperature"] = *c.Temperature
+	}
+	if c.TopP != nil {
+		body[topP] = *c.TopP
+	}
+}
