@@ -1,8 +1,10 @@
 package fileset
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"path/filepath"
 	"slices"
@@ -26,6 +28,13 @@ func (e *ConflictError) Error() string { return e.Path + " was changed by someon
 // Missing folders are made. Folders that deletes leave empty are removed, up to the nearest one in
 // keep: pass the project's top folder.
 func Apply(writes []*workerv1.Write, keep ...string) error {
+	return ApplyFrom(writes, func(w *workerv1.Write) (io.ReadCloser, error) {
+		return io.NopCloser(bytes.NewReader(w.Content)), nil
+	}, keep...)
+}
+
+// ApplyFrom is Apply with each new version's content streamed from open.
+func ApplyFrom(writes []*workerv1.Write, open func(*workerv1.Write) (io.ReadCloser, error), keep ...string) error {
 	steps, err := stepsOf(writes)
 	if err != nil {
 		return err
@@ -35,7 +44,7 @@ func Apply(writes []*workerv1.Write, keep ...string) error {
 	if err != nil {
 		return err
 	}
-	var t transaction
+	t := transaction{open: open}
 	if err := t.run(pending); err != nil {
 		return errors.Join(err, t.rollBack())
 	}
@@ -106,8 +115,6 @@ func unfinished(steps []step) ([]step, error) {
 			return nil, &ConflictError{s.path}
 		case s.After == nil:
 			deletes = append(deletes, s)
-		case Hash(s.Content) != s.After.Hash:
-			return nil, s.failed(errors.New("the content does not match its hash"))
 		default:
 			puts = append(puts, s)
 		}
@@ -116,10 +123,7 @@ func unfinished(steps []step) ([]step, error) {
 }
 
 func (s step) current() (version *coveyv1.FileVersion, err error) {
-	err = at(s.path, func(folder int, name string) error {
-		version, err = versionAt(folder, name)
-		return err
-	})
+	version, err = versionOf(s.path)
 	if link, ok := errors.AsType[*linkError](err); ok {
 		if s.swapped && len(link.link) > len(filepath.Dir(s.temp)) {
 			return nil, nil

@@ -3,6 +3,7 @@ package fileset
 import (
 	"errors"
 	"io"
+	"os"
 	"path/filepath"
 	"strings"
 
@@ -67,6 +68,14 @@ func lstat(path string) (stat unix.Stat_t, err error) {
 	return stat, err
 }
 
+func versionOf(path string) (version *coveyv1.FileVersion, err error) {
+	err = at(path, func(folder int, name string) error {
+		version, err = versionAt(folder, name)
+		return err
+	})
+	return version, err
+}
+
 // list returns the paths of a folder's entries.
 func list(path string) (entries []string, err error) {
 	err = at(path, func(folder int, name string) error {
@@ -103,18 +112,25 @@ func load(path string, version *coveyv1.FileVersion) (content []byte, err error)
 }
 
 // create makes a file or link at temp that is ready to be renamed over path.
-func create(temp, path string, version *coveyv1.FileVersion, content []byte) error {
+func create(temp, path string, version *coveyv1.FileVersion, content io.Reader) error {
 	old, err := lstat(path)
 	replaces := err == nil && old.Mode&unix.S_IFMT == unix.S_IFREG
 	return at(temp, func(folder int, name string) error {
 		if isLink(version) {
-			return unix.Symlinkat(string(content), folder, name)
+			target, err := io.ReadAll(content)
+			if err != nil {
+				return err
+			}
+			if Hash(target) != version.GetHash() {
+				return errWrongContent
+			}
+			return unix.Symlinkat(string(target), folder, name)
 		}
-		file, err := openFile(folder, name, unix.O_WRONLY|unix.O_CREAT|unix.O_EXCL)
+		file, err := openFile(folder, name, unix.O_RDWR|unix.O_CREAT|unix.O_EXCL)
 		if err != nil {
 			return err
 		}
-		_, err = file.Write(content)
+		_, err = io.Copy(file, content)
 		if replaces {
 			// Only root can give a file away, but anyone can keep a group that they are in.
 			_ = file.Chown(-1, int(old.Gid))
@@ -122,6 +138,23 @@ func create(temp, path string, version *coveyv1.FileVersion, content []byte) err
 			// Without this, a power cut could leave neither version.
 			err = errors.Join(err, unix.Fsync(int(file.Fd())))
 		}
+		if err == nil {
+			err = checkHash(file, version)
+		}
 		return errors.Join(err, unix.Fchmod(int(file.Fd()), version.GetMode()&^unix.S_IFMT), file.Close())
 	})
+}
+
+var errWrongContent = errors.New("the content does not match its hash")
+
+func checkHash(written *os.File, version *coveyv1.FileVersion) error {
+	size, err := written.Seek(0, io.SeekCurrent)
+	if err != nil {
+		return err
+	}
+	hash, err := HashReader(io.NewSectionReader(written, 0, size), size)
+	if err == nil && hash != version.GetHash() {
+		return errWrongContent
+	}
+	return err
 }

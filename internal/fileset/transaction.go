@@ -1,16 +1,23 @@
 package fileset
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
+	"io"
 	"path/filepath"
 	"slices"
 
 	"golang.org/x/sys/unix"
+
+	workerv1 "github.com/covey-dev/covey/proto/covey/worker/v1"
 )
 
 // transaction changes the disk, and remembers how to take each change back.
-type transaction struct{ undo []func() error }
+type transaction struct {
+	open func(*workerv1.Write) (io.ReadCloser, error)
+	undo []func() error
+}
 
 // run stages every new version before it touches any path, so that a full or read-only disk is
 // met while there is nothing to take back.
@@ -53,7 +60,12 @@ func (t *transaction) stage(s step) error {
 	if err := t.makeFolders(filepath.Dir(s.temp)); err != nil {
 		return err
 	}
-	err := create(s.temp, s.path, s.After, s.Content)
+	content, err := t.open(s.Write)
+	if err != nil {
+		return err
+	}
+	defer content.Close()
+	err = create(s.temp, s.path, s.After, content)
 	if _, absent := lstat(s.temp); absent == nil {
 		t.undo = append(t.undo, func() error { return removeFile(s.temp) })
 	}
@@ -80,7 +92,7 @@ func (t *transaction) commit(s step, last bool) error {
 		return err
 	}
 	return t.done(rename(s.temp, s.path), func() error {
-		if err := create(s.temp, s.path, s.Before, old); err != nil {
+		if err := create(s.temp, s.path, s.Before, bytes.NewReader(old)); err != nil {
 			return err
 		}
 		return rename(s.temp, s.path)
