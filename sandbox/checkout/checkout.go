@@ -5,6 +5,7 @@ package checkout
 
 import (
 	"crypto/rand"
+	"slices"
 	"strings"
 
 	"github.com/covey-dev/covey/internal/config"
@@ -38,7 +39,7 @@ func Open(root string, env config.Env, store *snapshot.Store, pool layer.Pool, s
 	}, nil
 }
 
-// ChangedSince lists the files and folders that may have changed since an origin was frozen, as of
+// ChangedSince lists, sorted, the files and folders that may have changed since an origin was frozen, as of
 // the tree's last Sync. ok is false if that is no longer known.
 func (c *Checkout) ChangedSince(moment view.Moment) (paths []string, ok bool) {
 	if moment.Watcher != c.name {
@@ -48,6 +49,7 @@ func (c *Checkout) ChangedSince(moment view.Moment) (paths []string, ok bool) {
 	for i, path := range paths {
 		paths[i] = strings.TrimSuffix(path, "/")
 	}
+	slices.Sort(paths)
 	return paths, ok
 }
 

@@ -62,7 +62,7 @@ func (c *Checkout) Denied(ctx context.Context, rules []*workerv1.ReadRule) ([]st
 		c.denied.byRules[key.String()] = d
 	}
 	judge := func(into map[string]bool, path string) {
-		if !strings.HasSuffix(path, "/") && permission.ReadAction(rules, path) == config.Deny {
+		if !strings.HasSuffix(path, "/") && permission.ReadActionIn(rules, c.Tree.Root(), path) == config.Deny {
 			into[path] = true
 		}
 	}

@@ -170,16 +170,13 @@ func (v *View) Inherited() (paths []string, err error) {
 	return paths, nil
 }
 
-// Freeze returns the view's present state as an origin for others. With rules, large ignored files
-// are shared rather than copied.
+// Freeze returns the view's present state as an origin for others. Large ignored files are shared
+// rather than copied.
 func (v *View) Freeze(ctx context.Context, rules Rules) (Origin, error) {
 	var present, hidden []string
 	var namer layer.Namer
 	shared := map[string]bool{}
-	ignored := func(string, bool) bool { return false }
-	if rules != nil {
-		ignored = v.ignorer(rules)
-	}
+	ignored := v.ignorer(rules)
 	namer.Add(v.Top(), unix.Stat_t{}, false)
 	err := v.compare(func(d layer.Difference) bool {
 		if d.Top.Path == "" {

@@ -144,7 +144,7 @@ func (v *View) Mounts(ctx context.Context, project string, confined bool) ([]san
 
 // ReaderMounts shows the view as it is now, read-only, beside a sandbox that is writing to it. For
 // an Overlay the result changes when the files do, and the reader must then be started anew.
-func (v *View) ReaderMounts(ctx context.Context, project string, confined bool) ([]sandbox.Mount, error) {
+func (v *View) ReaderMounts(ctx context.Context, project string, confined bool, rules Rules) ([]sandbox.Mount, error) {
 	if v.state.Kind == Copy {
 		mounts, err := v.Mounts(ctx, project, confined)
 		for i := range mounts {
@@ -152,7 +152,7 @@ func (v *View) ReaderMounts(ctx context.Context, project string, confined bool) 
 		}
 		return mounts, err
 	}
-	origin, err := v.Freeze(ctx, nil)
+	origin, err := v.Freeze(ctx, rules)
 	if err != nil {
 		return nil, err
 	}

@@ -1,0 +1,179 @@
+package host
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"fmt"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+
+	"github.com/covey-dev/covey/internal/config"
+	hostv1 "github.com/covey-dev/covey/proto/covey/host/v1"
+	workerv1 "github.com/covey-dev/covey/proto/covey/worker/v1"
+	"github.com/covey-dev/covey/sandbox"
+	"github.com/covey-dev/covey/sandbox/checkout"
+	"github.com/covey-dev/covey/sandbox/layer"
+	"github.com/covey-dev/covey/sandbox/view"
+)
+
+// A place is where one agent works: the checkout, or a view of it.
+type place struct {
+	*project
+	sandbox  *hostv1.Sandbox
+	settings config.Sandbox
+	root     string     // The checkout, with links resolved.
+	view     *view.View // nil for the checkout.
+}
+
+func (h *Host) place(s *hostv1.Sandbox) (*place, error) {
+	p, root, err := h.project(s.GetProject())
+	if err != nil {
+		return nil, err
+	}
+	at := &place{project: p, sandbox: s, root: root}
+	if at.settings, err = settingsOf(s); err != nil {
+		return nil, err
+	}
+	if err := p.open(root, config.EnvOf(s.GetEnvironment())); err != nil {
+		return nil, err
+	}
+	if s.GetViewId() != "" {
+		at.view, err = p.views.Get(fileName(s.GetViewId()))
+	}
+	return at, err
+}
+
+func settingsOf(s *hostv1.Sandbox) (settings config.Sandbox, err error) {
+	if len(s.GetSettings()) > 0 {
+		if err := json.Unmarshal(s.GetSettings(), &settings); err != nil {
+			return settings, status.Errorf(codes.InvalidArgument, "the sandbox's settings: %v", err)
+		}
+	}
+	return settings, nil
+}
+
+// A backend is the one that the settings lead to on this machine.
+type backend struct {
+	sandbox.Backend
+	sandbox.Abilities
+	// unconfined says why there is no sandbox, if there is none.
+	unconfined string
+}
+
+func (h *Host) backend(settings config.Sandbox) (backend, error) {
+	name := cmp.Or(settings.Backend, "auto")
+	if name == "none" {
+		return backend{Backend: h.unconfined, unconfined: `sandbox.backend is "none"`}, nil
+	}
+	if !slices.Contains([]string{"auto", "bubblewrap", "bwrap"}, name) {
+		return backend{}, fmt.Errorf(`sandbox.backend is %q, but must be "auto", "bubblewrap" or "none"`, name)
+	}
+	// A caller who leaves must not make the sandbox look broken.
+	abilities, err := h.confined.Probe(h.life)
+	switch {
+	case err == nil:
+		return backend{Backend: h.confined, Abilities: abilities}, nil
+	case h.life.Err() != nil:
+		return backend{}, errClosed
+	case name == "auto":
+		return backend{Backend: h.unconfined, unconfined: valid(err.Error())}, nil
+	}
+	return backend{}, fmt.Errorf("sandbox.backend is %q, which does not work here: %w", name, err)
+}
+
+// Prepare begins to list and index the project, and says what kind of sandbox there is.
+func (h *Host) Prepare(_ context.Context, request *hostv1.PrepareRequest) (*hostv1.PrepareResponse, error) {
+	s := request.GetSandbox()
+	at, err := h.place(&hostv1.Sandbox{Project: s.GetProject(), Environment: s.GetEnvironment(), Settings: s.GetSettings()})
+	if err != nil {
+		return nil, refusal(err)
+	}
+	b, err := h.backend(at.settings)
+	return &hostv1.PrepareResponse{Unconfined: b.unconfined}, refusal(err)
+}
+
+func (at *place) files() layer.Stack {
+	if at.view == nil {
+		return layer.Stack{at.root}
+	}
+	return at.view.Files()
+}
+
+func (at *place) rules() view.Rules { return at.checkout.Tree.IgnoresIn }
+
+// ownsView reports whether the agent is the one that mounts its view writable.
+func (at *place) ownsView() bool {
+	return at.view != nil && at.sandbox.ViewId == at.sandbox.Id && !at.sandbox.ReadOnly
+}
+
+func (at *place) mounts(ctx context.Context, confined bool) ([]sandbox.Mount, error) {
+	target := at.sandbox.Project
+	switch {
+	case at.view == nil:
+		return []sandbox.Mount{{Target: target, Layers: []string{target}, ReadOnly: at.sandbox.ReadOnly}}, nil
+	case at.ownsView():
+		return at.view.Mounts(ctx, target, confined)
+	}
+	at.layers.RLock()
+	defer at.layers.RUnlock()
+	return at.view.ReaderMounts(ctx, target, confined, at.rules())
+}
+
+// hidden lists the files that the agent has in sight and its rules deny.
+func (at *place) hidden(ctx context.Context) (hidden []string, err error) {
+	if !checkout.Denies(at.sandbox.ReadRules) {
+		return nil, nil
+	}
+	denied, err := at.checkout.Denied(ctx, at.sandbox.ReadRules)
+	for _, name := range denied {
+		files := at.files()
+		if at.view != nil && slices.ContainsFunc(at.view.State().Live, func(g view.Graft) bool { return layer.Within(name, g.Path) }) {
+			files = layer.Stack{at.root}
+		}
+		if node, _ := files.Find(name); node.IsFile() {
+			hidden = append(hidden, filepath.Join(at.sandbox.Project, name))
+		}
+	}
+	return hidden, err
+}
+
+// candidates narrows a search, or returns nil if the worker must walk.
+func (at *place) candidates(ctx context.Context, call *workerv1.Call) (*workerv1.Candidates, error) {
+	if at.view == nil {
+		return at.index.Candidates(ctx, call.Tool, call.Arguments, at.sandbox.Directory, nil)
+	}
+	own, ownErr := at.view.Differences(at.rules())
+	inherited, inheritedErr := at.view.Inherited()
+	if ownErr != nil || inheritedErr != nil {
+		return nil, nil
+	}
+	own.Git = slices.DeleteFunc(own.Git, func(name string) bool { return name == ".git" })
+	moment := at.view.State().Moment
+	_, syncErr := at.checkout.Tree.Sync(ctx)
+	since, known := at.checkout.ChangedSince(moment)
+	if syncErr != nil || !known {
+		return nil, ctx.Err()
+	}
+	differing := slices.Concat(own.Files, own.Ignored, own.Git, inherited, since)
+	candidates, err := at.index.Candidates(ctx, call.Tool, call.Arguments, at.sandbox.Directory, differing)
+	// The index may have taken in later changes to the checkout, which the view does not have.
+	later, known := at.checkout.ChangedSince(moment)
+	if candidates == nil || !known {
+		return nil, err
+	}
+	for _, name := range later {
+		if _, covered := slices.BinarySearch(since, name); covered {
+			continue
+		}
+		if strings.HasSuffix(name, "ignore") {
+			return nil, nil
+		}
+		candidates.Paths = append(candidates.Paths, []byte(name))
+	}
+	return candidates, nil
+}

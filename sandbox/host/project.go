@@ -1,0 +1,101 @@
+package host
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+
+	"github.com/covey-dev/covey/internal/config"
+	"github.com/covey-dev/covey/sandbox/checkout"
+	"github.com/covey-dev/covey/sandbox/index"
+	"github.com/covey-dev/covey/sandbox/layer"
+	"github.com/covey-dev/covey/sandbox/policy"
+	"github.com/covey-dev/covey/sandbox/snapshot"
+	"github.com/covey-dev/covey/sandbox/view"
+)
+
+// usedFile holds a project's path. Its time is when a daemon last worked there.
+const usedFile = "used"
+
+// A project is what the host keeps for one checkout.
+type project struct {
+	name, dir string
+	store     *snapshot.Store
+	pool      layer.Pool
+	views     *view.Set
+
+	layers  sync.RWMutex // Held for reading while layers are made that no view names yet.
+	writing sync.Mutex   // Held from planning a merge or a revert until it is applied.
+	pruning atomic.Bool
+
+	mu       sync.Mutex
+	checkout *checkout.Checkout // nil until an agent works here; it never changes after that.
+	index    *index.Index
+	git      policy.Git
+	gitRead  time.Time
+}
+
+// project returns the state kept for a checkout, and the checkout's real path.
+func (h *Host) project(path string) (p *project, root string, err error) {
+	if !filepath.IsAbs(path) {
+		return nil, "", status.Errorf(codes.InvalidArgument, "the project's path, %q, is not absolute", path)
+	}
+	root = policy.Real(path)
+	return h.projectNamed(fileName(root)[1:]), root, nil
+}
+
+func (h *Host) projectNamed(name string) *project {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	if h.projects[name] == nil {
+		dir := filepath.Join(h.dir, "projects", name)
+		pool := layer.Pool{Dir: filepath.Join(dir, "layers"), Temp: h.temp}
+		h.projects[name] = &project{
+			name: name, dir: dir, pool: pool, views: view.NewSet(filepath.Join(dir, "views"), pool),
+			store: snapshot.NewStore(filepath.Join(dir, "snapshots"), h.temp),
+		}
+	}
+	return h.projects[name]
+}
+
+func (p *project) chainDir() string { return filepath.Join(p.dir, "chain") }
+
+// open begins to list and index the checkout, the first time. The first caller's environment says
+// where git's global settings are.
+func (p *project) open(root string, env config.Env) error {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.checkout != nil {
+		return nil
+	}
+	if err := errors.Join(os.MkdirAll(p.dir, 0o700), os.WriteFile(filepath.Join(p.dir, usedFile), []byte(root), 0o600)); err != nil {
+		return err
+	}
+	c, err := checkout.Open(root, env, p.store, p.pool, p.chainDir())
+	if err != nil {
+		return fmt.Errorf("opening the project: %w", err)
+	}
+	p.checkout, p.index = c, index.Open(c.Tree, filepath.Join(p.dir, "index"))
+	return nil
+}
+
+// opened returns the checkout, or nil if no agent has worked in it.
+func (p *project) opened() *checkout.Checkout {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return p.checkout
+}
+
+func (p *project) close() error {
+	if p.opened() == nil {
+		return nil
+	}
+	return errors.Join(p.index.Close(), p.checkout.Tree.Close())
+}
