@@ -1,0 +1,45 @@
+PREFIX ?= $(if $(filter 0,$(shell id -u)),/usr/local,$(HOME)/.local)
+BINARIES := covey coveyd covey-worker
+export CGO_ENABLED := 0
+
+.PHONY: build install uninstall packages test demo bench lint generate clean
+
+build:
+	go build -ldflags='-s -w' -o bin/ $(addprefix ./cmd/,$(BINARIES))
+
+install: build
+	install -d "$(DESTDIR)$(PREFIX)/bin"
+	install $(addprefix bin/,$(BINARIES)) "$(DESTDIR)$(PREFIX)/bin"
+
+uninstall:
+	cd "$(DESTDIR)$(PREFIX)/bin" && rm -f $(BINARIES)
+
+packages:
+	@scripts/install-packages
+
+test: packages build
+	COVEY_TEST_BIN="$(CURDIR)/bin" go test -timeout 30m work
+
+demo: packages build
+	go run ./e2e/demo -bin bin
+
+bench: packages build
+	go run ./e2e/bench -bin bin $(JOBS)
+
+.tools/built: tools/go.mod tools/go.sum
+	cd tools && GOWORK=off go build -o ../.tools/ tool
+	touch $@
+
+generate: .tools/built
+	.tools/buf format -w
+	.tools/buf generate
+
+lint: .tools/built
+	go vet work
+	.tools/golangci-lint run ./... ./e2e/...
+	.tools/workflowcheck ./workflows/...
+	.tools/buf lint
+	.tools/buf format --diff --exit-code
+
+clean:
+	rm -rf bin .tools

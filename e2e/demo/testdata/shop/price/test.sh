@@ -1,0 +1,2 @@
+. ./price.sh
+[ "$(discounted 200 10)" = 180 ]

@@ -1,0 +1,114 @@
+package gateway
+
+import (
+	"context"
+
+	"github.com/covey-dev/covey/internal/transcript"
+	coveyv1 "github.com/covey-dev/covey/proto/covey/v1"
+	"github.com/covey-dev/covey/services/store"
+	"github.com/covey-dev/covey/workers/job"
+)
+
+// Resume implements the API.
+func (g *Gateway) Resume(ctx context.Context, req *coveyv1.ResumeRequest) (*coveyv1.ResumeResponse, error) {
+	j, err := decodeCaller(req.GetCaller())
+	if err != nil {
+		return nil, err
+	}
+	session, err := g.Log.Session(ctx, req.GetSessionId())
+	if err != nil {
+		return nil, err
+	}
+	root, changed := session.GetRootId(), false
+	_, err = g.Log.Update(ctx, root, 0, func(state *transcript.State) ([]*coveyv1.Event, error) {
+		if !state.Turn.Open {
+			return nil, nil
+		}
+		events := transcript.Events(policyChange(state, req.GetPolicy())...)
+		changed = len(events) > 0
+		return events, nil
+	})
+	if err == nil {
+		err = g.supply(ctx, root, j)
+	}
+	if err != nil {
+		return nil, err
+	}
+	open, err := g.Log.Sessions(ctx, store.Filter{Root: root, Open: true})
+	for _, s := range open {
+		if err == nil && (s.GetStatus() == coveyv1.Status_STATUS_PARKED || (changed && len(s.GetAsks()) > 0)) {
+			err = g.unpark(ctx, s.GetId())
+		}
+	}
+	if err == nil {
+		session, err = g.Log.Session(ctx, session.GetId())
+	}
+	return &coveyv1.ResumeResponse{Session: session}, err
+}
+
+// supply gives an open job a caller if it has lost its own, and sets it going.
+func (g *Gateway) supply(ctx context.Context, root string, j *job.Job) error {
+	if j == nil || g.Jobs.Get(root) != nil {
+		return nil
+	}
+	state, err := g.Log.State(ctx, root)
+	if err != nil || !state.Turn.Open {
+		return err
+	}
+	if err := g.adopt(root, state, j); err != nil {
+		return err
+	}
+	return g.unpark(ctx, root)
+}
+
+func (g *Gateway) unpark(ctx context.Context, id string) error {
+	_, err := g.Log.Update(ctx, id, 0, func(state *transcript.State) ([]*coveyv1.Event, error) {
+		if state.Turn.Parked == nil {
+			return nil, nil
+		}
+		return transcript.Events(&coveyv1.Resumed{}), nil
+	})
+	if err != nil {
+		return err
+	}
+	return g.wake(ctx, id)
+}
+
+// Cancel implements the API.
+func (g *Gateway) Cancel(ctx context.Context, req *coveyv1.CancelRequest) (*coveyv1.CancelResponse, error) {
+	state, err := g.Log.Update(ctx, req.GetSessionId(), 0, transcript.Cancel)
+	if err != nil {
+		return nil, err
+	}
+	if state.Turn.Open {
+		err = g.wake(ctx, req.GetSessionId())
+	}
+	return &coveyv1.CancelResponse{Session: state.Session}, err
+}
+
+// Recover deals with the jobs that were open when the process began. Those that have a caller, or
+// were stopping, go on; the others say what they wait for.
+func (g *Gateway) Recover(ctx context.Context) (wake []string, err error) {
+	roots, err := g.Log.Sessions(ctx, store.Filter{Roots: true, Open: true})
+	if err != nil {
+		return nil, err
+	}
+	const reason = "interrupted; `covey resume` supplies its environment and keys"
+	for _, root := range roots {
+		if root.GetActivity() == reason && g.Jobs.Get(root.GetId()) == nil {
+			continue
+		}
+		_, err := g.Log.Update(ctx, root.GetId(), 0, func(state *transcript.State) ([]*coveyv1.Event, error) {
+			if state.Turn.Stop != nil || g.Jobs.Get(root.GetId()) != nil {
+				wake = append(wake, root.GetId())
+			} else if state.Turn.Parked.GetReason() != reason {
+				return transcript.Events(&coveyv1.Parked{Reason: reason}), nil
+			}
+			return nil, nil
+		})
+		if err != nil {
+			return nil, err
+		}
+	}
+	return wake, nil
+}

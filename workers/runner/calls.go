@@ -1,0 +1,253 @@
+package runner
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+	"sync"
+
+	"golang.org/x/sync/errgroup"
+	"google.golang.org/protobuf/proto"
+
+	"github.com/covey-dev/covey/internal/agent"
+	"github.com/covey-dev/covey/internal/config"
+	"github.com/covey-dev/covey/internal/transcript"
+	hostv1 "github.com/covey-dev/covey/proto/covey/host/v1"
+	coveyv1 "github.com/covey-dev/covey/proto/covey/v1"
+	"github.com/covey-dev/covey/workers/gate"
+	"github.com/covey-dev/covey/workers/tools"
+)
+
+const parallelCalls = 16
+
+// bench is what the calls of one step are judged by and run in.
+type bench struct {
+	agent   *agent.Agent
+	box     []tool
+	sandbox *hostv1.Sandbox
+	scene   gate.Scene
+	// unconfined says why no sandbox works, unless one does or the user wants none.
+	unconfined string
+}
+
+// runTools takes the last reply's calls in order. Reads that stand together run side by side, and
+// so do tasks. Anything that writes waits for all before it, subagents' merges included.
+func (s *step) runTools(ctx context.Context) error {
+	b, err := s.setUp(ctx)
+	if err != nil {
+		return err
+	}
+	calls := s.state().Calls
+	for first := 0; first < len(calls); {
+		class, end := b.class(calls[first]), first+1
+		for class != alone && end < len(calls) && b.class(calls[end]) == class {
+			end++
+		}
+		var group []transcript.Call
+		for _, call := range calls[first:end] {
+			if call.Result == nil && call.ChildID == "" {
+				group = append(group, call)
+			}
+		}
+		switch {
+		case len(group) == 0:
+		case class == delegating:
+			// The workflow starts the children before any later call runs.
+			return cmp.Or(s.startTasks(ctx, b, group), errMoved)
+		case class == alone:
+			if err = s.collectTasks(ctx, b.sandbox, calls[:first]); err == nil {
+				err = s.runCall(ctx, b, group[0])
+			}
+		default:
+			err = each(group, func(_ int, call transcript.Call) error { return s.runCall(ctx, b, call) })
+		}
+		if err != nil {
+			return err
+		} else if s.session().GetAgent() != b.agent.Name {
+			return errMoved // the rest are judged and run as the new agent
+		}
+		first = end
+	}
+	if err := s.collectTasks(ctx, b.sandbox, calls); err != nil {
+		return err
+	}
+	if err := s.collectBackground(ctx, b.sandbox); err != nil {
+		return err
+	}
+	if state := s.state(); state.Turn.Answered && len(state.Inbox) == 0 && len(state.Background) > 0 {
+		return errWaiting
+	}
+	return nil
+}
+
+type class int
+
+const (
+	alone class = iota
+	reading
+	delegating
+)
+
+func (b *bench) class(call transcript.Call) class {
+	switch t, _ := findTool(b.box, call.GetTool()); {
+	case call.GetTool() == taskTool:
+		return delegating
+	case t.Effect == tools.Read:
+		return reading
+	}
+	return alone
+}
+
+// each runs do on all items side by side. It returns errWaiting only if nothing worse happened.
+func each[T any](items []T, do func(int, T) error) error {
+	if len(items) == 1 {
+		return do(0, items[0])
+	}
+	var group errgroup.Group
+	var once sync.Once
+	var waiting error
+	group.SetLimit(parallelCalls)
+	for i, item := range items {
+		group.Go(func() error {
+			err := do(i, item)
+			if errors.Is(err, errWaiting) {
+				once.Do(func() { waiting = err })
+				return nil
+			}
+			return err
+		})
+	}
+	err := group.Wait()
+	return cmp.Or(err, waiting)
+}
+
+func (s *step) setUp(ctx context.Context) (*bench, error) {
+	a, err := s.agent()
+	if err != nil {
+		return nil, err
+	}
+	session := s.session()
+	b := &bench{agent: a, box: s.toolbox(a), sandbox: s.sandbox(a)}
+	prepared, err := s.Host.Prepare(ctx, &hostv1.PrepareRequest{Sandbox: b.sandbox})
+	if reason, err := hostRefusal(ctx, err); err != nil {
+		return nil, err
+	} else if reason != "" {
+		return nil, failure{errors.New(reason)}
+	}
+	if s.job.Config.Sandbox.Backend != "none" {
+		b.unconfined = prepared.GetUnconfined()
+	}
+	b.scene = gate.Scene{
+		Project: session.GetProject(), Directory: session.GetDirectory(), Home: s.job.Env.Home(),
+		Policy: s.job.Policy(a, session), Open: append([]string{"/tmp"}, b.sandbox.GetWritable()...),
+		ReadOnly: b.sandbox.GetReadOnly(), Unconfined: b.unconfined != "", Env: s.job.Env, Sandbox: s.job.Config.Sandbox,
+		Resolve: func(ctx context.Context, paths []string) ([]string, error) {
+			resolved, err := s.Host.Resolve(ctx, &hostv1.ResolveRequest{Sandbox: b.sandbox, Paths: paths})
+			return resolved.GetPaths(), err
+		},
+	}
+	if b.unconfined != "" && s.isRoot() && s.state().Turn.Steps == 1 {
+		err = s.notify(ctx, "No sandbox works here, so every shell command asks: "+b.unconfined)
+	}
+	return b, err
+}
+
+func (s *step) runCall(ctx context.Context, b *bench, call transcript.Call) error {
+	t, _ := findTool(b.box, call.GetTool())
+	if call.Started != 0 {
+		return s.rejoin(ctx, b, t, call.ToolCall)
+	}
+	decision, err := s.admit(ctx, b, call.ToolCall)
+	switch {
+	case decision == nil:
+		return err
+	case t.run != nil:
+		return t.run(s, ctx, call.ToolCall)
+	}
+	if err := s.begin(ctx, &coveyv1.CallStarted{CallId: call.GetId()}); err != nil {
+		return err
+	}
+	return s.runInSandbox(ctx, call.ToolCall, s.runRequest(b.sandbox, t.Effect, call.ToolCall, decision))
+}
+
+// admit is the one gate: rules, then ask. With no decision, the call has been refused or waits.
+func (s *step) admit(ctx context.Context, b *bench, call *coveyv1.ToolCall) (*gate.Decision, error) {
+	if s.draining.Load() {
+		return nil, errWaiting
+	}
+	if _, known := findTool(b.box, call.GetTool()); !known {
+		var names []string
+		for _, t := range b.box {
+			names = append(names, t.Name)
+		}
+		return nil, s.refuse(ctx, call, fmt.Sprintf("You have no tool named %q. The tools are: %s.", call.GetTool(), strings.Join(names, ", ")))
+	}
+	if malformed := call.GetMalformedArguments(); malformed != "" {
+		return nil, s.refuse(ctx, call, "Not run: the arguments are not a valid JSON object. If they were cut off at your output limit, "+
+			"do the work in smaller pieces. They were: "+transcript.Clip(malformed, 400))
+	}
+	decision, err := s.judge(ctx, b, call)
+	if err != nil {
+		return nil, err
+	} else if decision.Action == config.Deny {
+		return nil, s.refuse(ctx, call, decision.Reason)
+	} else if decision.Action == config.Allow {
+		return &decision, nil
+	}
+
+	if b.unconfined != "" && call.GetTool() == tools.Bash {
+		if policy, err := s.askPolicy(ctx); err == nil && !policy.GetWait() {
+			return nil, failure{fmt.Errorf("no usable sandbox, and nobody to approve a command without one: %s "+
+				`(or use --on-ask wait, or set sandbox.backend to "none")`, b.unconfined)}
+		}
+	}
+	answer, err := s.ask(ctx, call, decision.Ask)
+	if err != nil {
+		return nil, err
+	} else if answer.GetVerdict() == coveyv1.Verdict_VERDICT_REFUSE {
+		return nil, s.refuse(ctx, call, decision.Reason+"\n"+answer.GetReason())
+	}
+	return &decision, nil
+}
+
+// judge reads the stored approvals only for a call that would otherwise ask.
+func (s *step) judge(ctx context.Context, b *bench, call *coveyv1.ToolCall) (gate.Decision, error) {
+	scene, judged := b.scene, gate.Call{Tool: call.GetTool(), Arguments: call.GetArguments()}
+	decision, err := gate.Judge(ctx, judged, scene)
+	if err == nil && decision.Action == config.Ask {
+		if scene.Policy.Approvals, err = s.Log.Approvals(ctx, scene.Project, s.session().GetRootId()); err != nil {
+			return decision, err
+		} else if len(scene.Policy.Approvals) > 0 {
+			decision, err = gate.Judge(ctx, judged, scene)
+		}
+	}
+	reason, err := hostRefusal(ctx, err)
+	if reason != "" {
+		decision = gate.Decision{Action: config.Deny, Reason: reason}
+	}
+	return decision, err
+}
+
+// begin journals that calls are about to take effect, unless the turn has been cancelled.
+func (s *step) begin(ctx context.Context, intents ...*coveyv1.CallStarted) error {
+	payloads := make([]proto.Message, len(intents))
+	for i, intent := range intents {
+		payloads[i] = intent
+	}
+	return s.appendIf(ctx, func(state *transcript.State) bool {
+		call := state.Pending(intents[0].GetCallId())
+		return state.Turn.Stop == nil && call != nil && call.Started == 0
+	}, payloads...)
+}
+
+// record journals a call's result with its effects on the conversation, once.
+func (s *step) record(ctx context.Context, result *coveyv1.ToolResult, effects ...proto.Message) error {
+	pending := func(state *transcript.State) bool { return state.Pending(result.GetCallId()) != nil }
+	return s.appendIf(ctx, pending, append(effects, result)...)
+}
+
+func (s *step) refuse(ctx context.Context, call *coveyv1.ToolCall, reason string) error {
+	return s.record(ctx, transcript.Result(call, strings.TrimSpace(reason), true))
+}

@@ -1,0 +1,149 @@
+package runner
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"math"
+
+	"github.com/covey-dev/covey/internal/agent"
+	"github.com/covey-dev/covey/internal/transcript"
+	hostv1 "github.com/covey-dev/covey/proto/covey/host/v1"
+	coveyv1 "github.com/covey-dev/covey/proto/covey/v1"
+	"github.com/covey-dev/covey/workers/gate"
+	"github.com/covey-dev/covey/workers/job"
+	"github.com/covey-dev/covey/workers/tools"
+	"github.com/covey-dev/covey/workflows"
+)
+
+// finish closes the turn. When Ended is in the log, none of the turn's processes or subagents is left.
+func (s *step) finish(ctx context.Context) error {
+	if s.state().Turn.Open {
+		if err := s.end(ctx); err != nil {
+			return err
+		}
+	}
+	if !s.isRoot() {
+		return s.Wake(ctx, s.session().GetParentId())
+	}
+	if s.job != nil && s.job.Config.Webhook.URL != "" {
+		s.aside(workflows.Announce, s.state().Turn.EndedSeq)
+	}
+	return nil
+}
+
+func (s *step) end(ctx context.Context) (err error) {
+	turn := s.state().Turn
+	ended := &coveyv1.Ended{Outcome: coveyv1.Outcome_OUTCOME_FINISHED, Answer: turn.Answer}
+	if turn.Stop != nil {
+		ended = &coveyv1.Ended{Outcome: coveyv1.Outcome_OUTCOME_CANCELLED, Error: turn.Stop.GetError()}
+		if ended.GetError() != "" {
+			ended.Outcome = coveyv1.Outcome_OUTCOME_FAILED
+		}
+		err = s.windDown(ctx)
+	} else if ended.GetAnswer() == "" && !s.isRoot() && s.job != nil {
+		ended.Answer, err = s.writeReport(ctx)
+	}
+	if err == nil {
+		err = s.release(ctx)
+	}
+	if err == nil && !s.isRoot() {
+		err = s.freeSlot(ctx)
+	}
+	if err != nil {
+		return err
+	}
+	s.turn.Cancelled = false
+	return s.appendIf(ctx, func(state *transcript.State) bool {
+		now := state.Turn
+		return now.Open && (turn.Stop != nil || (now.Stop == nil && now.Answered && now.Compaction == nil && len(state.Inbox) == 0))
+	}, ended)
+}
+
+func (s *step) release(ctx context.Context) error {
+	_, err := s.Host.Release(ctx, &hostv1.ReleaseRequest{SandboxId: s.session().GetId()})
+	_, err = hostRefusal(ctx, err)
+	return err
+}
+
+// windDown stops a turn's processes and subagents, and gives every call a result.
+func (s *step) windDown(ctx context.Context) error {
+	if err := s.release(ctx); err != nil {
+		return err
+	}
+	if err := s.cancelChildren(ctx); err != nil {
+		return err
+	}
+	if s.job == nil {
+		bare, err := job.Bare(s.session())
+		if err != nil {
+			return err
+		}
+		s.job = bare
+		defer func() { s.job = nil }()
+	}
+	a, err := s.agent()
+	if err != nil {
+		a = s.job.Agents[agent.Build]
+	}
+	sandbox, calls := s.sandbox(a), s.state().Calls
+	for _, call := range calls {
+		if call.Result != nil || call.ChildID != "" {
+			continue
+		}
+		if spec, _ := tools.Lookup(call.GetTool()); call.Started == 0 {
+			err = s.refuse(ctx, call.ToolCall, "Not run: the job was stopped.")
+		} else {
+			request := s.runRequest(sandbox, spec.Effect, call.ToolCall, &gate.Decision{})
+			request.Again, request.SettleOnly = true, true
+			err = s.runInSandbox(ctx, call.ToolCall, request)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	// Subagents that had finished are merged as usual: one's merge may be half done.
+	if err := s.collectTasks(ctx, sandbox, calls); err != nil {
+		return err
+	}
+	return s.collectBackground(ctx, sandbox)
+}
+
+// cancelChildren follows the log's tree, and returns errWaiting until every child has ended.
+func (s *step) cancelChildren(ctx context.Context) error {
+	children, err := s.Log.OpenChildren(ctx, s.session().GetId())
+	if err != nil || len(children) == 0 {
+		return err
+	}
+	// Each child's end wakes this workflow, so only the first look needs to go through them all.
+	if !s.turn.Cancelled {
+		err = each(children, func(_ int, id string) error {
+			if _, err := s.Log.Update(ctx, id, 0, transcript.Cancel); err != nil {
+				return err
+			}
+			return s.Wake(ctx, id)
+		})
+		s.turn.Cancelled = err == nil
+	}
+	return cmp.Or(err, errWaiting)
+}
+
+// writeReport has the summary agent speak for a subagent that ended without a word.
+func (s *step) writeReport(ctx context.Context) (string, error) {
+	if s.info.IsLocalActivity {
+		return "", errSlow
+	}
+	reporter, conversation := s.job.Agents[agent.Summary], s.state().Context
+	model, err := s.model(ctx, cmp.Or(reporter.Model, s.session().GetModel()))
+	if err == nil {
+		var report string
+		var usage *coveyv1.Usage
+		if report, usage, err = s.summarise(ctx, model, reporter, conversation.Digest(math.MaxInt64)); err == nil {
+			return report, s.append(ctx, &coveyv1.Spent{Usage: usage, Model: model.ID})
+		}
+	}
+	if refusalOf(err) != nil || errors.As(err, &failure{}) {
+		return "(The subagent wrote no report.)", nil
+	}
+	return "", err
+}

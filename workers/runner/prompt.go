@@ -1,0 +1,51 @@
+package runner
+
+import (
+	"fmt"
+	"runtime"
+	"strings"
+
+	"github.com/covey-dev/covey/internal/agent"
+	"github.com/covey-dev/covey/internal/permission"
+	"github.com/covey-dev/covey/internal/provider"
+	"github.com/covey-dev/covey/workers/tools"
+)
+
+// systemPrompt holds nothing that differs between steps or between siblings, so that providers'
+// caches hit.
+func (s *step) systemPrompt(a *agent.Agent, model *provider.Model) string {
+	session := s.session()
+	var b strings.Builder
+	b.WriteString(a.Prompt)
+	if model.Guidance != "" {
+		b.WriteString("\n\n" + model.Guidance)
+	}
+	kind := "a git checkout"
+	if !s.job.Config.Git {
+		kind = "not a git repository"
+	}
+	fmt.Fprintf(&b, "\n\n# Environment\nProject: %s (%s)\nWorking directory: %s\nSystem: %s\nThe session began on %s.\n",
+		session.GetProject(), kind, session.GetDirectory(), runtime.GOOS, session.GetCreated().AsTime().Format("2006-01-02"))
+	b.WriteString("Commands run in a sandbox: outside the project, only /tmp and build caches can be written.")
+	for _, instruction := range s.job.Config.Instructions {
+		fmt.Fprintf(&b, "\n\n# Instructions from %s\n%s", instruction.Source, instruction.Text)
+	}
+	return b.String()
+}
+
+// offeredTools lists the tools that the agent's rules leave it some use of.
+func (s *step) offeredTools(a *agent.Agent, model *provider.Model) []provider.Tool {
+	policy, sandbox := s.job.Policy(a, s.session()), s.sandbox(a)
+	var offered []provider.Tool
+	for _, t := range s.toolbox(a) {
+		switch {
+		case permission.Hidden(policy.Rules, t.Permission), permission.Hidden(policy.Ceiling, t.Permission):
+		case t.Effect == tools.Edit && t.run == nil && sandbox.GetReadOnly() && len(sandbox.GetWritable()) == 0:
+		case t.Effect == tools.Edit && t.run == nil && (t.Name == tools.ApplyPatch) != model.UsesPatch:
+		case t.needsUser && !s.state().Policy.GetWait():
+		default:
+			offered = append(offered, provider.Tool{Name: t.Name, Description: t.Description, Schema: t.Schema})
+		}
+	}
+	return offered
+}
