@@ -131,10 +131,10 @@ func askHeading(ask *coveyv1.Ask, asker *coveyv1.Session) string {
 	if ask.GetKind() == coveyv1.AskKind_ASK_KIND_WAY_OUT {
 		heading = "OUTSIDE THE SANDBOX: " + heading
 	}
-	if asker.GetParentId() != "" {
-		heading += fmt.Sprintf(" (from the subagent %s %q)", asker.GetAgent(), asker.GetTitle())
+	if heading = display.Line(heading); asker.GetParentId() != "" {
+		heading += "\n  from the subagent " + display.Line(asker.GetAgent()+": "+asker.GetTitle())
 	}
-	return display.Line(heading)
+	return heading
 }
 
 // askBody is an ask's detail, whole, and the rules that ask. A margin sets the detail apart, so that

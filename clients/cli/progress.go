@@ -3,6 +3,7 @@ package cli
 import (
 	"cmp"
 	"fmt"
+	"regexp"
 	"strings"
 	"time"
 
@@ -71,7 +72,11 @@ func (p *progress) result(result *coveyv1.ToolResult) {
 	case result.GetExitCode() != 0:
 		p.print(display.Dim, fmt.Sprintf("· %s (exit %d)", line, result.GetExitCode()))
 	case result.GetFailed():
-		p.print(display.Red, "✗ "+line+": "+display.Cut(display.Line(result.GetOutput()), briefWidth))
+		why := result.GetOutput()
+		if result.GetTool() == "task" { // Its report is marked up for the model.
+			why = strings.Join(strings.Fields(regexp.MustCompile(`</?task[^>]*>`).ReplaceAllString(why, " ")), " ")
+		}
+		p.print(display.Red, "✗ "+line+": "+display.Cut(display.Line(why), briefWidth))
 	default:
 		p.print(display.Dim, "· "+line)
 	}

@@ -5,12 +5,19 @@ import (
 	"io"
 	"os"
 
+	"golang.org/x/sys/unix"
 	"golang.org/x/term"
 )
 
 func terminalFile(stream any) (*os.File, bool) {
 	file, ok := stream.(*os.File)
 	return file, ok && term.IsTerminal(int(file.Fd()))
+}
+
+// inBackground reports whether the shell has given the terminal to another command.
+func inBackground(terminal *os.File) bool {
+	foreground, err := unix.IoctlGetInt(int(terminal.Fd()), unix.TIOCGPGRP)
+	return err == nil && foreground != unix.Getpgrp()
 }
 
 // keyboard gives the lines that the user types.

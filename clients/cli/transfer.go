@@ -88,6 +88,7 @@ func (a *app) importCommand() *cobra.Command {
 			if err != nil {
 				return fmt.Errorf("cannot import %s: %s", name, status.Convert(err).Message())
 			}
+			a.note("`covey run -s %s` goes on with it", session.GetId())
 			return a.say("%s", session.GetId())
 		},
 	}

@@ -29,7 +29,10 @@ func (a *app) undoCommand() *cobra.Command {
 		}
 		rows := changeRows(undone.GetChanges())
 		for _, path := range undone.GetUnsavedPaths() {
-			rows = append(rows, []string{"NOT RESTORED", path + " (no snapshot holds it)"})
+			if path == "." {
+				path = "changes that could not be listed"
+			}
+			rows = append(rows, []string{"NOT RESTORED", path + " (no snapshot)"})
 		}
 		a.note("undid %q, %s; `covey redo` brings it back",
 			display.Cut(display.Line(undone.GetPrompt()), 60), plural(len(undone.GetChanges()), "file"))

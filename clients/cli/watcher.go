@@ -22,6 +22,7 @@ import (
 const (
 	frameTime     = 100 * time.Millisecond
 	maxTreeHeight = 20
+	maxTreeWidth  = 120
 )
 
 // watcher shows a job until it ends. All but catchInterrupts' goroutine runs in follow's loop.
@@ -193,7 +194,7 @@ func (w *watcher) print(tone display.Tone, text string) {
 }
 
 func (w *watcher) draw() {
-	if w.live == nil || w.dialogue != nil {
+	if w.live == nil || w.dialogue != nil || inBackground(w.live) {
 		return
 	}
 	width, height, err := term.GetSize(int(w.live.Fd()))
@@ -201,5 +202,5 @@ func (w *watcher) draw() {
 		width, height = 80, 24
 	}
 	// The last column stays empty: some terminals wrap as soon as it is written.
-	w.screen.Draw(display.Tree(w.job, time.Now(), width-1, max(1, min(height-4, maxTreeHeight))))
+	w.screen.Draw(display.Tree(w.job, time.Now(), min(width-1, maxTreeWidth), max(1, min(height-4, maxTreeHeight))))
 }
