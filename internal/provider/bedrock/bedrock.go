@@ -9,6 +9,7 @@ import (
 	sdk "github.com/aws/aws-sdk-go-v2/service/bedrockruntime"
 	"github.com/aws/aws-sdk-go-v2/service/bedrockruntime/types"
 	"github.com/aws/smithy-go"
+	"github.com/aws/smithy-go/auth"
 
 	"github.com/covey-dev/covey/internal/provider/wire"
 )
@@ -17,6 +18,7 @@ import (
 func client(call *wire.Call, body []byte) *sdk.Client {
 	return sdk.New(sdk.Options{
 		Region: call.Cloud.Region, BaseEndpoint: &call.BaseURL, HTTPClient: call.Sending(body), Retryer: aws.NopRetryer{},
+		AuthSchemeResolver: anonymous{},
 	})
 }
 
@@ -46,4 +48,10 @@ func classify(err error) error {
 		return wire.Classify(0, nil, wire.JSON(wire.Object{"message": exception.ErrorCode() + ": " + exception.ErrorMessage()}))
 	}
 	return err
+}
+
+type anonymous struct{}
+
+func (anonymous) ResolveAuthSchemes(context.Context, *sdk.AuthResolverParameters) ([]*auth.Option, error) {
+	return []*auth.Option{{SchemeID: auth.SchemeIDAnonymous}}, nil
 }

@@ -1,7 +1,6 @@
 package bedrock
 
 import (
-	"bytes"
 	"cmp"
 	"crypto/sha256"
 	"encoding/json"
@@ -17,7 +16,8 @@ import (
 
 var cachePoint = json.RawMessage(`{"cachePoint":{"type":"default"}}`)
 
-// MarksCache reports whether a model takes cache points. The others refuse them.
+// MarksCache reports whether a model takes a cache point after the system prompt. The others
+// refuse it, and Nova refuses one among the tools or after a tool's result.
 func MarksCache(target *wire.Target) bool { return target.Is("amazon.nova") }
 
 func converseBody(call *wire.Call) []byte {
@@ -58,14 +58,6 @@ func converseBody(call *wire.Call) []byte {
 	}
 
 	turns := call.Turns("converse", encode)
-	if MarksCache(call.Target) {
-		call.MarkHistory(turns, func(block json.RawMessage) json.RawMessage {
-			if !bytes.HasPrefix(block, []byte(`{"text"`)) { // Nova takes none after a tool's result.
-				return block
-			}
-			return slices.Concat(block, []byte(","), cachePoint)
-		})
-	}
 	if call.Is("mistral", "llama") { // These refuse results and text in one message.
 		turns = answerResults(turns)
 	}

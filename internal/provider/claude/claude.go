@@ -17,6 +17,7 @@ import (
 )
 
 // version is older than the SDK's own, but is the one that gateways and other makers imitate.
+// It takes the key in X-Api-Key, where the SDK no longer puts it.
 const version = "2023-06-01"
 
 // Messages calls Anthropic, or a server that imitates it.
@@ -25,7 +26,7 @@ func Messages(ctx context.Context, call *wire.Call) error {
 	r.fields["model"] = call.Model.ID
 	options := []option.RequestOption{option.WithHeader("Anthropic-Version", version)}
 	if call.Key != "" {
-		options = append(options, option.WithAPIKey(call.Key))
+		options = append(options, option.WithHeader("X-Api-Key", call.Key))
 	}
 	return post(ctx, call, "v1/messages", r, options...)
 }

@@ -53,6 +53,9 @@ func newRequest(call *wire.Call) request {
 	if r.think(call); r.fields["thinking"] == nil { // Thinking rules out other sampling.
 		call.Sampling(r.fields, "top_p")
 	}
+	if call.Is("claude-3") { // The clouds refuse a beta that a model lacks.
+		r.betas = nil
+	}
 	return r
 }
 
@@ -76,9 +79,7 @@ func (r *request) think(call *wire.Call) {
 		// The budget is part of max_tokens, so it must leave room for an answer.
 		budget = max(minBudget, min(cmp.Or(budget, call.Budget()), limit-limit/8))
 		r.fields["thinking"] = wire.Object{"type": "enabled", "budget_tokens": budget}
-		if !call.Is("claude-3") {
-			r.betas = append(r.betas, "interleaved-thinking-2025-05-14")
-		}
+		r.betas = append(r.betas, "interleaved-thinking-2025-05-14")
 	}
 }
 
@@ -126,7 +127,8 @@ func encode(message *coveyv1.Message) wire.Turn {
 			for _, file := range result.GetAttachments() {
 				content = append(content, media(file))
 			}
-			turn.Add(wire.Object{"type": "tool_result", "tool_use_id": result.GetModelCallId(), "content": content, "is_error": result.GetFailed()})
+			failed := result.GetFailed() && len(content) == 1 // An error may hold only text.
+			turn.Add(wire.Object{"type": "tool_result", "tool_use_id": result.GetModelCallId(), "content": content, "is_error": failed})
 			turn.Results = true
 		case part.GetAttachment() != nil:
 			turn.Add(media(part.GetAttachment()))

@@ -96,7 +96,7 @@ func chatSettings(call *wire.Call) wire.Object {
 	sampling(call, body)
 
 	renamed := map[string]string{wire.Effort: "reasoning_effort", "textVerbosity": "verbosity", "serviceTier": "service_tier", "parallelToolCalls": "parallel_tool_calls"}
-	if !isOpenAI(call) { // Other servers have options of their own, which pass as written.
+	if call.Package == "openai-compatible" || call.Package == "openrouter" { // Their own options pass as written.
 		maps.Copy(body, call.Tuning)
 		maps.DeleteFunc(body, func(name string, _ any) bool { return renamed[name] != "" || name == "reasoningSummary" })
 	}

@@ -27,7 +27,7 @@ func (s *source) evident() bool {
 	case "azure":
 		return cmp.Or(s.address(), s.azureResource()) != ""
 	}
-	return !s.named.Local
+	return !s.builtin.Local || strings.HasPrefix(s.cfg.Model, s.id+"/") || s.address() != s.builtin.BaseURL
 }
 
 func (s *source) cloudCaller() cloud.Caller {

@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/covey-dev/covey/internal/config"
+	"github.com/covey-dev/covey/internal/config/named"
 	"github.com/covey-dev/covey/internal/provider"
 	"github.com/covey-dev/covey/internal/provider/catalog"
 	"github.com/covey-dev/covey/internal/provider/wire"
@@ -64,7 +65,7 @@ func (s *source) define(ctx context.Context, name string) (config.Model, error) 
 		known.Cost = config.Cost{}
 	}
 	// A model in the configuration needs its server's word only for a local model's window.
-	if !found && s.asksServer() && (!configured || s.named.Local && own.Limit.Context == 0) {
+	if !found && s.asksServer() && (!configured || s.builtin.Local && own.Limit.Context == 0) {
 		served, err := s.served(ctx, wireName)
 		if err != nil && !configured {
 			return own, err
@@ -123,7 +124,7 @@ func (c *caller) offline() []string {
 
 // overlay fills what the user's definition leaves open from the known one.
 func (s *source) overlay(known, m config.Model) config.Model {
-	if s.named.Local {
+	if s.builtin.Local {
 		free := new(0.0)
 		known.Cost.Prices = config.Prices{Input: free, Output: free, CacheRead: free, CacheWrite: free}
 	}
@@ -158,7 +159,7 @@ func (s *source) target(name string, model config.Model) (*wire.Target, error) {
 	maps.Copy(t.Headers, model.Headers)
 	if model.Modalities.Input == nil && model.Attachment != nil && *model.Attachment {
 		t.Model.Modalities.Input = []string{"text", "image"}
-		if t.Is("claude", "gemini", "gpt-") && t.Package != catalog.Compatible && t.Package != "github-copilot" {
+		if t.Is("claude", "gemini", "gpt-") && t.Package != named.Compatible && t.Package != "github-copilot" {
 			t.Model.Modalities.Input = append(t.Model.Modalities.Input, "pdf")
 		}
 	}

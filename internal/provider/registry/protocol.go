@@ -5,8 +5,8 @@ import (
 	"fmt"
 	"strings"
 
+	"github.com/covey-dev/covey/internal/config/named"
 	"github.com/covey-dev/covey/internal/provider/bedrock"
-	"github.com/covey-dev/covey/internal/provider/catalog"
 	"github.com/covey-dev/covey/internal/provider/claude"
 	"github.com/covey-dev/covey/internal/provider/gemini"
 	"github.com/covey-dev/covey/internal/provider/openai"
@@ -44,7 +44,7 @@ func protocolOf(t *wire.Target) (protocol wire.Protocol, writesCache bool, err e
 		responses = strings.HasPrefix(t.ID, "xai/")
 	case "github-copilot":
 		responses = usesPatch(t) && !t.Is("gpt-5-mini")
-	case catalog.Compatible, "openrouter", "groq", "mistral", "cerebras", "togetherai", "deepinfra", "deepseek",
+	case named.Compatible, "openrouter", "groq", "mistral", "cerebras", "togetherai", "deepinfra", "deepseek",
 		"fireworks", "perplexity", "alibaba", "vercel":
 	default:
 		return nil, false, fmt.Errorf("%s: no protocol for npm package %q: if the server speaks Chat Completions, use @ai-sdk/openai-compatible", t.ID, t.Package)

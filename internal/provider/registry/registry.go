@@ -12,8 +12,8 @@ import (
 	"sync"
 
 	"github.com/covey-dev/covey/internal/config"
+	"github.com/covey-dev/covey/internal/config/named"
 	"github.com/covey-dev/covey/internal/provider"
-	"github.com/covey-dev/covey/internal/provider/catalog"
 	"github.com/covey-dev/covey/internal/provider/cloud"
 	"github.com/covey-dev/covey/internal/provider/limit"
 	"github.com/covey-dev/covey/internal/provider/wire"
@@ -74,8 +74,8 @@ func (r *Registry) Small(ctx context.Context, cfg *config.Config, env config.Env
 		return nil, err
 	}
 	providerID, _, _ := strings.Cut(model.ID, "/")
-	if s, err := r.caller(cfg, env).source(providerID); err == nil && s.named.Small != "" && s.address() == s.named.BaseURL {
-		if small, err := s.model(ctx, s.named.Small); err == nil {
+	if s, err := r.caller(cfg, env).source(providerID); err == nil && s.builtin.Small != "" && s.address() == s.builtin.BaseURL {
+		if small, err := s.model(ctx, s.builtin.Small); err == nil {
 			return small, nil
 		}
 	}
@@ -142,8 +142,8 @@ func (s *source) pick(ctx context.Context) (*provider.Model, error) {
 		return nil, err
 	}
 	names := slices.Sorted(maps.Keys(s.config.Models))
-	if _, listed := s.config.Models[s.named.Large]; s.named.Large != "" && (listed || len(names) == 0) {
-		names = []string{s.named.Large}
+	if _, listed := s.config.Models[s.builtin.Large]; s.builtin.Large != "" && (listed || len(names) == 0) {
+		names = []string{s.builtin.Large}
 	}
 	if names = slices.DeleteFunc(names, s.hides); len(names) == 0 {
 		models, err := s.models(ctx, true)
@@ -163,8 +163,8 @@ func SecretVariables(cfg *config.Config) []string {
 		"AWS_CONTAINER_AUTHORIZATION_TOKEN", "AWS_CONTAINER_AUTHORIZATION_TOKEN_FILE",
 		"AWS_CONTAINER_CREDENTIALS_FULL_URI", "AWS_CONTAINER_CREDENTIALS_RELATIVE_URI", "GOOGLE_APPLICATION_CREDENTIALS",
 	}
-	for _, named := range catalog.Providers {
-		names = append(names, named.Keys...)
+	for _, builtin := range named.Providers {
+		names = append(names, builtin.Keys...)
 	}
 	for _, configured := range cfg.Providers {
 		names = append(names, configured.Env...)

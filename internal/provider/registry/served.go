@@ -13,6 +13,7 @@ import (
 	"github.com/tidwall/gjson"
 
 	"github.com/covey-dev/covey/internal/config"
+	"github.com/covey-dev/covey/internal/config/named"
 	"github.com/covey-dev/covey/internal/provider/catalog"
 	"github.com/covey-dev/covey/internal/provider/wire"
 )
@@ -33,10 +34,10 @@ type served struct {
 // asksServer reports whether the provider's models come from its server: those of a named provider
 // with no catalogue, and those of a server for which the configuration lists none.
 func (s *source) asksServer() bool {
-	if s.named.ID != "" {
+	if s.builtin.ID != "" {
 		return catalog.Models(s.id) == nil
 	}
-	return len(s.config.Models) == 0 && s.pkg("") == catalog.Compatible
+	return len(s.config.Models) == 0 && s.pkg("") == named.Compatible
 }
 
 // served returns the server's models. It asks again if the list is old or lacks the wanted one,

@@ -13,7 +13,7 @@ import (
 
 	"github.com/covey-dev/covey/internal/config"
 	"github.com/covey-dev/covey/internal/config/auth"
-	"github.com/covey-dev/covey/internal/provider/catalog"
+	"github.com/covey-dev/covey/internal/config/named"
 	"github.com/covey-dev/covey/internal/provider/wire"
 )
 
@@ -33,7 +33,7 @@ func (r *Registry) caller(cfg *config.Config, env config.Env) *caller {
 type source struct {
 	*caller
 	id         string
-	named      catalog.Provider
+	builtin    named.Provider
 	config     config.Provider
 	configured bool
 	settings   wire.Options
@@ -46,9 +46,9 @@ type source struct {
 // ids lists the enabled providers: those in the configuration, then the other named ones.
 func (c *caller) ids() []string {
 	ids := slices.Sorted(maps.Keys(c.cfg.Providers))
-	for _, named := range catalog.Providers {
-		if !slices.Contains(ids, named.ID) {
-			ids = append(ids, named.ID)
+	for _, builtin := range named.Providers {
+		if !slices.Contains(ids, builtin.ID) {
+			ids = append(ids, builtin.ID)
 		}
 	}
 	return slices.DeleteFunc(ids, c.disabled)
@@ -72,11 +72,11 @@ func (c *caller) sources() ([]*source, error) {
 
 func (c *caller) source(id string) (*source, error) {
 	s := &source{caller: c, id: id}
-	var named bool
-	s.named, named = catalog.Find(id)
+	var known bool
+	s.builtin, known = named.Find(id)
 	s.config, s.configured = c.cfg.Providers[id]
 	switch {
-	case !named && !s.configured:
+	case !known && !s.configured:
 		return nil, fmt.Errorf("unknown provider %q%s", id, cmp.Or(suggest(id, c.ids()), ": add it under \"provider\" in covey.json"))
 	case c.disabled(id):
 		return nil, fmt.Errorf("provider %q is turned off by disabled_providers or enabled_providers", id)
@@ -94,7 +94,7 @@ func (c *caller) source(id string) (*source, error) {
 	for _, variable := range s.variables() {
 		if s.key == "" {
 			s.key = c.env.Get(variable)
-			s.chosen = s.key != "" && !slices.Contains([]string{"GITHUB_TOKEN", "HF_TOKEN", "GOOGLE_API_KEY"}, variable) && !s.named.Local
+			s.chosen = s.key != "" && !slices.Contains([]string{"GITHUB_TOKEN", "HF_TOKEN", "GOOGLE_API_KEY"}, variable) && !s.builtin.Local
 		}
 	}
 	s.key = strings.TrimSpace(s.key)
@@ -105,12 +105,12 @@ func (s *source) variables() []string {
 	if len(s.config.Env) > 0 {
 		return s.config.Env
 	}
-	return s.named.Keys
+	return s.builtin.Keys
 }
 
 // pkg is the name that selects the protocol, for a model that may have an npm name of its own.
 func (s *source) pkg(npm string) string {
-	name := cmp.Or(npm, s.config.NPM, s.named.Package, catalog.Compatible)
+	name := cmp.Or(npm, s.config.NPM, s.builtin.Package, named.Compatible)
 	if name == "@openrouter/ai-sdk-provider" {
 		return "openrouter"
 	}
@@ -130,10 +130,10 @@ func (s *source) address() string {
 	if address == "" && s.id == "ollama" && s.env.Get("OLLAMA_HOST") != "" {
 		address = ollamaAddress(s.env.Get("OLLAMA_HOST"))
 	}
-	if maker, ok := catalog.Find(s.pkg("")); ok && s.named.ID == "" {
+	if maker, ok := named.Find(s.pkg("")); ok && s.builtin.ID == "" {
 		address = cmp.Or(address, maker.BaseURL)
 	}
-	return s.expand(cmp.Or(address, s.named.BaseURL))
+	return s.expand(cmp.Or(address, s.builtin.BaseURL))
 }
 
 func (s *source) expand(address string) string {
@@ -156,13 +156,13 @@ func (s *source) missing() error {
 	if strings.ContainsFunc(s.key, unicode.IsControl) {
 		return fmt.Errorf("the key for %s holds a line break or a control character", s.id)
 	}
-	if s.key != "" || s.named.Local {
+	if s.key != "" || s.builtin.Local {
 		return nil
 	}
 	if s.onCloud() { // Its credentials are found when a call needs them.
 		return nil
 	}
-	if len(s.config.Env) == 0 && (s.address() != s.named.BaseURL || len(s.settings.Group("headers")) > 0) {
+	if len(s.config.Env) == 0 && (s.address() != s.builtin.BaseURL || len(s.settings.Group("headers")) > 0) {
 		return nil
 	}
 	if s.login.Type != "" {

@@ -32,7 +32,8 @@ const (
 
 // adapt returns a message that any provider accepts from this model. caller is the assistant
 // message whose calls a tool message answers.
-func (f form) adapt(message, caller *coveyv1.Message, trusted bool) *coveyv1.Message {
+func (f form) adapt(message, caller *coveyv1.Message) *coveyv1.Message {
+	trusted := f.own && !f.flat && f.withheld&signatures == 0
 	out := &coveyv1.Message{Role: message.GetRole()}
 	if f.flat && out.Role == coveyv1.Role_ROLE_TOOL {
 		out.Role = coveyv1.Role_ROLE_USER
@@ -40,7 +41,7 @@ func (f form) adapt(message, caller *coveyv1.Message, trusted bool) *coveyv1.Mes
 	calls := slices.DeleteFunc(slices.Clone(caller.GetParts()), func(p *coveyv1.Part) bool { return p.GetCall() == nil })
 	for _, part := range message.GetParts() {
 		var opaque []byte
-		if trusted && !f.flat {
+		if trusted {
 			opaque = part.GetOpaque()
 		}
 		switch kind := part.GetKind().(type) {
@@ -49,7 +50,7 @@ func (f form) adapt(message, caller *coveyv1.Message, trusted bool) *coveyv1.Mes
 				out.Parts = append(out.Parts, &coveyv1.Part{Kind: kind, Opaque: opaque})
 			}
 		case *coveyv1.Part_Reasoning:
-			if trusted && !f.flat {
+			if trusted {
 				out.Parts = append(out.Parts, part)
 			}
 		case *coveyv1.Part_Attachment:
@@ -143,6 +144,8 @@ func (f form) attachment(a *coveyv1.Attachment) *coveyv1.Part {
 	switch {
 	case !readable:
 		return textPart(fmt.Sprintf("[File %q is left out: this model cannot read %s. Tell the user.]", a.GetName(), kind))
+	case f.withheld&files != 0:
+		return textPart(fmt.Sprintf("[File %q is left out: the provider refused a request that held it. Tell the user.]", a.GetName()))
 	case len(a.GetData()) > limit:
 		return textPart(fmt.Sprintf("[File %q is left out: it is over %d bytes. Tell the user.]", a.GetName(), limit))
 	}

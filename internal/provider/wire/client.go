@@ -105,11 +105,14 @@ const (
 	maxErrorBytes  = 64 << 10
 )
 
-// Stream makes one attempt, and a second without signatures if the provider rejects those.
+// Stream makes one attempt, and a second without signatures or files if the provider rejects those.
 func (c *Client) Stream(ctx context.Context, req provider.Request, onDelta func(coveyv1.DeltaKind, string)) (*provider.Reply, error) {
 	reply, err := c.attempt(ctx, req, onDelta)
-	if rejectsOpaque(err) && c.History.distrust(c.Target.ID, req.Messages) {
-		reply, err = c.attempt(ctx, req, onDelta)
+	if blamed := rejected(err); blamed != 0 && c.History.withhold(blamed, c.Target.ID, req.Messages) {
+		reason := c.Target.Explain(err).Message
+		if reply, err = c.attempt(ctx, req, onDelta); err == nil && blamed == files {
+			reply.Warnings = append(reply.Warnings, "images and PDFs so far are left out: "+reason)
+		}
 	}
 	switch {
 	case err == nil:

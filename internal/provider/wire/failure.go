@@ -20,7 +20,9 @@ import (
 
 const (
 	maxMessageRunes = 500
-	maxRetryAfter   = 30 * 24 * time.Hour
+	// reasonBytes of a body hold its reason. The rest may quote the request, with any words in it.
+	reasonBytes   = 1000
+	maxRetryAfter = 30 * 24 * time.Hour
 	// Shorter keys are placeholders for local servers, and would match ordinary words.
 	minSecretLength = 8
 )
@@ -38,6 +40,7 @@ var (
 		`credit balance`, `insufficient (credits|balance)`, `usage limit`, `please wait`, `billing_error`)
 	fatalWords  = wording(`invalid[_ ](request|argument|prompt|image)`, `authentication`, `permission`, `not[_ ]found`, `validation`, `policy`)
 	opaqueWords = wording(`signature`, `encrypted[_ ]content`, `redacted_thinking`, "`thinking`.*block", `reasoning[_ ](details|item)`)
+	fileWords   = wording(`image`, `\bpdf`, `\bdocuments?\b`, `media[_ ]type`, `mime`, `\bvision`, `multimodal`)
 	waitHint    = wording(`(?:"retryDelay":\s*"|try again in |retry in )((?:[\d.]+(?:ms|s|m|h))+)`)
 )
 
@@ -55,7 +58,7 @@ func Classify(status int, header http.Header, body []byte) *provider.Error {
 	} else if code := cmp.Or(gjson.Get(text, "error.code").Int(), gjson.Get(text, "code").Int()); code >= 400 && code < 600 {
 		status = int(code)
 	}
-	return &provider.Error{Failure: failureOf(status, header, text), Message: message, RetryAfter: retryAfter(header, text)}
+	return &provider.Error{Failure: failureOf(status, header, text[:min(len(text), reasonBytes)]), Message: message, RetryAfter: retryAfter(header, text)}
 }
 
 // failureOf starts from the SDKs' rule, which retries 408, 409, 429 and 5xx unless the
@@ -120,10 +123,17 @@ func unreachable(host string, err error) *provider.Error {
 	return &provider.Error{Failure: provider.Retry, Message: fmt.Sprintf("cannot reach %s: %v", host, err)}
 }
 
-func rejectsOpaque(err error) bool {
+// rejected says what a refusal blames, if a request could do without it.
+func rejected(err error) content {
 	failure, ok := errors.AsType[*provider.Error](err)
-	return ok && failure.Failure == provider.Fatal && !strings.HasPrefix(failure.Message, "HTTP 403") &&
-		opaqueWords().MatchString(failure.Message)
+	switch {
+	case !ok || failure.Failure != provider.Fatal || strings.HasPrefix(failure.Message, "HTTP 401") || strings.HasPrefix(failure.Message, "HTTP 403"):
+	case opaqueWords().MatchString(failure.Message):
+		return signatures
+	case fileWords().MatchString(failure.Message):
+		return files
+	}
+	return 0
 }
 
 // Explain makes any error one printable line that names the model and holds no key.

@@ -32,8 +32,8 @@ type entry struct {
 	mu   sync.Mutex
 	form form
 	turn Turn
-	// distrusted says that the provider has rejected opaque data in a request that held this message.
-	distrusted bool
+	// withheld is what each model has rejected in a request that held this message.
+	withheld map[string]content
 }
 
 // form is all that an encoding depends on besides the message.
@@ -43,7 +43,8 @@ type form struct {
 	// own says that this model wrote the message, or the calls that it answers.
 	own bool
 	// flat says that calls and results become text, as the request has no tools.
-	flat bool
+	flat     bool
+	withheld content
 }
 
 func (h *History) entry(message *coveyv1.Message) *entry {
@@ -57,17 +58,41 @@ func (h *History) entry(message *coveyv1.Message) *entry {
 	return found.(*entry)
 }
 
-// distrust keeps the messages' reasoning and opaque data from being sent again, and reports
-// whether there was any.
-func (h *History) distrust(model string, messages []*coveyv1.Message) (changed bool) {
-	for _, message := range messages {
-		if message.GetModel() == model && slices.ContainsFunc(message.GetParts(), func(p *coveyv1.Part) bool { return len(p.GetOpaque()) > 0 }) {
-			e := h.entry(message)
-			e.mu.Lock()
-			changed = changed || !e.distrusted
-			e.distrusted, e.form = true, form{}
-			e.mu.Unlock()
+// content is a set of things that a message can be sent without.
+type content int
+
+const (
+	signatures content = 1 << iota
+	files
+)
+
+func contentOf(message *coveyv1.Message, model string) (held content) {
+	for _, part := range message.GetParts() {
+		if len(part.GetOpaque()) > 0 && message.GetModel() == model {
+			held |= signatures
 		}
+		if part.GetAttachment() != nil || len(part.GetResult().GetAttachments()) > 0 {
+			held |= files
+		}
+	}
+	return held
+}
+
+// withhold keeps what a model has rejected from being sent to it again with these messages, and
+// reports whether they held any.
+func (h *History) withhold(rejected content, model string, messages []*coveyv1.Message) (changed bool) {
+	for _, message := range messages {
+		if contentOf(message, model)&rejected == 0 {
+			continue
+		}
+		e := h.entry(message)
+		e.mu.Lock()
+		if e.withheld == nil {
+			e.withheld = map[string]content{}
+		}
+		changed = changed || e.withheld[model]&rejected == 0
+		e.withheld[model] |= rejected
+		e.mu.Unlock()
 	}
 	return changed
 }
@@ -89,8 +114,8 @@ func (c *Call) Turns(dialect string, encode func(*coveyv1.Message) Turn) []Turn 
 		f.own = caller.GetModel() == c.ID
 		e := c.history.entry(message)
 		e.mu.Lock()
-		if e.form != f {
-			e.form, e.turn = f, encode(f.adapt(message, caller, f.own && !e.distrusted))
+		if f.withheld = e.withheld[c.ID]; e.form != f {
+			e.form, e.turn = f, encode(f.adapt(message, caller))
 		}
 		turn := e.turn
 		e.mu.Unlock()

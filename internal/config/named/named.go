@@ -1,18 +1,7 @@
-// Package catalog knows the named providers and their models' limits, abilities and prices.
-package catalog
+// Package named lists the model providers that work by their name alone.
+package named
 
-import (
-	"embed"
-	"encoding/json"
-	"fmt"
-	"sync"
-
-	"github.com/covey-dev/covey/internal/config"
-)
-
-//go:generate go run generate.go
-
-// Provider is a provider that works by its name alone.
+// Provider says where a provider is and how its key is found.
 type Provider struct {
 	// ID is the same as in OpenCode.
 	ID string
@@ -67,28 +56,4 @@ func Find(id string) (Provider, bool) {
 		}
 	}
 	return Provider{}, false
-}
-
-var (
-	//go:embed models/*.json
-	files  embed.FS
-	parsed sync.Map
-)
-
-// Models returns a provider's models, which the caller must not change, or nil if the provider
-// must be asked for them. A provider's file is parsed at first need.
-func Models(provider string) map[string]config.Model {
-	if models, ok := parsed.Load(provider); ok {
-		return models.(map[string]config.Model)
-	}
-	data, err := files.ReadFile("models/" + provider + ".json")
-	if err != nil {
-		return nil
-	}
-	var models map[string]config.Model
-	if err := json.Unmarshal(data, &models); err != nil {
-		panic(fmt.Sprintf("catalog: %s: %v", provider, err))
-	}
-	parsed.Store(provider, models)
-	return models
 }
