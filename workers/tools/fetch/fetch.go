@@ -14,8 +14,6 @@ import (
 	"strings"
 	"time"
 
-	"golang.org/x/net/http/httpproxy"
-
 	"github.com/covey-dev/covey/internal/config"
 	"github.com/covey-dev/covey/workers/tools"
 	"github.com/covey-dev/covey/workers/tools/output"
@@ -84,14 +82,8 @@ func get(ctx context.Context, env config.Env, address, format string) (result wo
 }
 
 func newClient(env config.Env) *http.Client {
-	variable := func(name string) string { return cmp.Or(env.Get(name), env.Get(strings.ToLower(name))) }
-	proxy := (&httpproxy.Config{HTTPProxy: variable("HTTP_PROXY"), HTTPSProxy: variable("HTTPS_PROXY"), NoProxy: variable("NO_PROXY")}).ProxyFunc()
 	return &http.Client{
-		Transport: &http.Transport{
-			Proxy:             func(r *http.Request) (*url.URL, error) { return proxy(r.URL) },
-			DisableKeepAlives: true,
-			ForceAttemptHTTP2: true,
-		},
+		Transport: workspace.Transport(env),
 		// The rules judged one URL. Another site must pass them too, as a call of its own.
 		CheckRedirect: func(next *http.Request, earlier []*http.Request) error {
 			if len(earlier) > maxRedirects {

@@ -137,6 +137,11 @@ func (s *Server) Apply(stream workerv1.WorkerService_ApplyServer) error {
 			last.Content = append(last.Content, request.GetMore()...)
 		}
 	}
+	if remap := s.workspace.Remap; remap != nil {
+		for _, write := range writes {
+			write.Path = []byte(remap(string(write.GetPath())))
+		}
+	}
 	s.applying.Lock()
 	defer s.applying.Unlock()
 	err := fileset.Apply(writes, s.keptFolders(writes)...)

@@ -97,7 +97,7 @@ func (c *Call) Guard() (readable func(path string) bool) {
 	project := c.Resolve(c.Project)
 	return func(path string) bool {
 		relative, _ := Within(project, path)
-		return permission.ReadAction(c.Request.GetReadRules(), relative) == config.Allow
+		return permission.ReadActionIn(c.Request.GetReadRules(), project, relative) == config.Allow
 	}
 }
 
