@@ -58,8 +58,8 @@ func skippable(err error) bool {
 
 func (c *Copy) copyBatch(source *os.Root, folder string, first int, batch []string) error {
 	from, err := source.OpenFile(folder, os.O_RDONLY|unix.O_DIRECTORY, 0)
-	if skippable(err) {
-		return nil
+	if _, fromKernel := errors.AsType[unix.Errno](err); skippable(err) || err != nil && !fromKernel {
+		return nil // The folder is gone, is closed to us, or is a link that leads outside.
 	} else if err != nil {
 		return err
 	}
@@ -177,16 +177,6 @@ func hide(layer, name string) error {
 		return nil
 	}
 	return err
-}
-
-// CanMount reports whether layers on the file system of a scratch folder suit an overlay mount.
-func CanMount(scratch string) bool {
-	probe, err := os.MkdirTemp(scratch, "probe")
-	if err != nil {
-		return false
-	}
-	defer os.RemoveAll(probe)
-	return unix.Mknod(probe+"/whiteout", unix.S_IFCHR, 0) == nil && unix.Setxattr(probe, "user.overlay.opaque", []byte("y"), 0) == nil
 }
 
 // Flatten makes a plain folder of what a stack shows.

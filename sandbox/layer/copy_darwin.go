@@ -2,6 +2,9 @@ package layer
 
 import "golang.org/x/sys/unix"
 
+// CanMount is false, since macOS has no overlays.
+func CanMount(string) bool { return false }
+
 // copyFile shares the file's blocks where the file system can, and otherwise copies them.
 func (c *Copy) copyFile(from, to int, name string, stat *unix.Stat_t) error {
 	if !c.noClones.Load() {

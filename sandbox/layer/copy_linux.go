@@ -1,6 +1,23 @@
 package layer
 
-import "golang.org/x/sys/unix"
+import (
+	"os"
+
+	"golang.org/x/sys/unix"
+)
+
+// CanMount reports whether the file system of a scratch folder has what an overlay's upper folder
+// needs. Network file systems and overlays themselves do not.
+func CanMount(scratch string) bool {
+	probe, err := os.MkdirTemp(scratch, "probe")
+	if err != nil {
+		return false
+	}
+	defer os.RemoveAll(probe)
+	return unix.Mknod(probe+"/a", unix.S_IFCHR, 0) == nil &&
+		unix.Renameat2(unix.AT_FDCWD, probe+"/a", unix.AT_FDCWD, probe+"/b", unix.RENAME_WHITEOUT) == nil &&
+		unix.Setxattr(probe, "user.overlay.opaque", []byte("y"), 0) == nil
+}
 
 // copyFile shares the file's blocks where the file system can, and otherwise copies in the kernel.
 func (c *Copy) copyFile(from, to int, name string, stat *unix.Stat_t) error {
