@@ -68,6 +68,7 @@ func (r *Reply) Last(kind Kind) *Block {
 
 // Write adds text, reasoning or a piece of a call's arguments.
 func (b *Block) Write(text string) {
+	text = strings.ToValidUTF8(text, "\uFFFD")
 	b.content.WriteString(text)
 	switch {
 	case text == "" || b.reply.onDelta == nil:
@@ -90,7 +91,7 @@ func (r *Reply) build(target *Target) *provider.Reply {
 	ids := map[string]bool{"": true}
 	for i, block := range r.blocks {
 		part := &coveyv1.Part{Opaque: block.Opaque}
-		content := strings.ToValidUTF8(block.String(), "\uFFFD")
+		content := block.String()
 		switch {
 		case block.Kind == ToolCall:
 			if ids[block.ID] {
