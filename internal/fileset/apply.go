@@ -28,9 +28,11 @@ func (e *ConflictError) Error() string { return e.Path + " was changed by someon
 // Missing folders are made. Folders that deletes leave empty are removed, up to the nearest one in
 // keep: pass the project's top folder.
 func Apply(writes []*workerv1.Write, keep ...string) error {
-	return ApplyFrom(writes, func(w *workerv1.Write) (io.ReadCloser, error) {
-		return io.NopCloser(bytes.NewReader(w.Content)), nil
-	}, keep...)
+	return ApplyFrom(writes, contentOf, keep...)
+}
+
+func contentOf(w *workerv1.Write) (io.ReadCloser, error) {
+	return io.NopCloser(bytes.NewReader(w.Content)), nil
 }
 
 // ApplyFrom is Apply with each new version's content streamed from open.

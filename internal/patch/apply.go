@@ -60,17 +60,21 @@ type applier struct {
 
 // apply applies one chunk. It returns another line at which a last chunk with no anchor fits, or -1.
 func (a *applier) apply(chunk Chunk, last bool) (rival int, err error) {
-	from := a.next
+	from, anchored := a.next, -1
 	for i, anchor := range chunk.Anchors {
-		if from, err = a.seek(anchor, from+min(i, 1)); err != nil {
+		if anchored, err = a.seek(anchor, from+min(i, 1)); err != nil {
 			return -1, err
 		}
+		from = max(from, anchored)
 	}
 	given := chunk.side('+')
 	if len(given) == 0 {
 		at := len(a.text.Lines)
 		if len(chunk.Anchors) > 0 && !chunk.AtEnd {
-			at = min(from+1, at)
+			at = anchored + 1
+		}
+		if at < a.copied {
+			return -1, errors.New("it adds lines above the chunk before it: put the chunks in the file's order")
 		}
 		return -1, a.change(chunk, at)
 	}
@@ -105,21 +109,21 @@ func (c Chunk) side(without byte) (lines []string) {
 	return lines
 }
 
-// seek finds an anchor, which may be the start of a line only. One that the chunks have already
-// passed, such as the function that two of them are in, leaves the search where it is.
+// seek finds an anchor, which may be the start of a line only. It may also lie before from, as does
+// the function that two chunks are in.
 func (a *applier) seek(anchor string, from int) (int, error) {
 	for rung := edit.Exact; rung <= edit.Spacing; rung++ {
 		if at := a.text.Find([]string{anchor}, from, rung); at >= 0 {
 			return at, nil
 		}
 	}
-	if a.text.Find([]string{anchor}, 0, edit.Spacing) >= 0 {
-		return from, nil
-	}
 	lines, start := a.text.Lines, strings.TrimSpace(anchor)
+	if at := a.text.Find([]string{anchor}, 0, edit.Spacing); at >= 0 {
+		return at, nil
+	}
 	for i := range lines {
 		if at := (from + i) % len(lines); strings.HasPrefix(strings.TrimSpace(lines[at].Text), start) {
-			return max(at, from), nil
+			return at, nil
 		}
 	}
 	return 0, a.text.Mismatch(errors.New("the line after @@ is not in the file"), []string{anchor})
