@@ -23,7 +23,7 @@ import (
 )
 
 // patience bounds every wait. It is long because it only ever passes when a test is failing.
-const patience = 3 * time.Minute
+const patience = 2 * time.Minute
 
 var bin = os.Getenv("COVEY_TEST_BIN")
 

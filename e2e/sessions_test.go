@@ -126,7 +126,7 @@ func TestBadInputGetsOneClearLine(t *testing.T) {
 		"bad key":       {func(u *user) { u.Model.Script("root", s.Error(401, "revoked")) }, nil, "revoked"},
 		"unreachable":   {func(u *user) { u.Model.Close() }, nil, "127.0.0.1"},
 		"broken config": {func(u *user) { u.write("covey.json", "{\n\"model\" 1}") }, nil, "covey.json:2"},
-		"unknown model": {func(*user) {}, []string{"-m", "scripted/modle"}, "scripted/model"},
+		"unknown model": {func(*user) {}, []string{"-m", "scripted/modle"}, "did you mean model"},
 		"unknown agent": {func(*user) {}, []string{"--agent", "biuld"}, "build, plan"},
 		"no sandbox": {func(u *user) {
 			u.write("../broken/bwrap", "#!/bin/sh\necho 'bwrap: No permissions to create new namespace' >&2; exit 1\n")

@@ -104,7 +104,7 @@ func TestExploreReadsItsParentsViewAndNestingStopsAtTwo(t *testing.T) {
 	u := newUser(t)
 	u.Model.Script("root", s.Task("a"))
 	u.Model.Script("a", s.Write("private.txt", "from-a\n"), s.Task("look").With("subagent_type", "explore"), s.Task("denied"))
-	u.Model.Script("look", s.Call("grep", s.Args{"pattern": "from-a"}), s.Bash("echo x > private.txt"))
+	u.Model.Script("look", s.Call("grep", s.Args{"pattern": "from-a"}), s.Bash("sed -i s/a/b/ private.txt"))
 	u.run("root")
 	u.contains(u.result("look", 0), "private.txt")
 	u.contains(u.result("look", 1), "Read-only")

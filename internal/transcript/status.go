@@ -45,7 +45,7 @@ func (s *State) status() (coveyv1.Status, string) {
 		}
 	}
 	if subagents > 0 || (s.Turn.Answered && len(s.Background) > 0) {
-		return coveyv1.Status_STATUS_WAITING_FOR_SUBAGENTS, fmt.Sprintf("%d to go", subagents+len(s.Background))
+		return coveyv1.Status_STATUS_WAITING_FOR_SUBAGENTS, fmt.Sprintf("%d not yet merged", subagents+len(s.Background))
 	}
 	return coveyv1.Status_STATUS_THINKING, ""
 }

@@ -124,7 +124,7 @@ func Run(ctx context.Context, opts Options) error {
 
 	for root, caller := range callers {
 		if j, err := job.New(caller); err == nil { // otherwise the job waits for `covey resume`
-			jobs.Put(root, j)
+			_ = jobs.Put(ctx, root, j) // a vault cannot fail
 		}
 	}
 	unfinished, err := api.Recover(ctx)

@@ -48,14 +48,14 @@ func (g *Gateway) Resume(ctx context.Context, req *coveyv1.ResumeRequest) (*cove
 
 // supply gives an open job a caller if it has lost its own, and sets it going.
 func (g *Gateway) supply(ctx context.Context, root string, j *job.Job) error {
-	if j == nil || g.Jobs.Get(root) != nil {
-		return nil
+	if kept, err := g.Jobs.Get(ctx, root); err != nil || kept != nil || j == nil {
+		return err
 	}
 	state, err := g.Log.State(ctx, root)
 	if err != nil || !state.Turn.Open {
 		return err
 	}
-	if err := g.adopt(root, state, j); err != nil {
+	if err := g.adopt(ctx, root, state, j); err != nil {
 		return err
 	}
 	return g.unpark(ctx, root)
@@ -95,11 +95,14 @@ func (g *Gateway) Recover(ctx context.Context) (wake []string, err error) {
 	}
 	const reason = "interrupted; `covey resume` supplies its environment and keys"
 	for _, root := range roots {
-		if root.GetActivity() == reason && g.Jobs.Get(root.GetId()) == nil {
+		kept, err := g.Jobs.Get(ctx, root.GetId())
+		if err != nil {
+			return nil, err
+		} else if kept == nil && root.GetActivity() == reason {
 			continue
 		}
-		_, err := g.Log.Update(ctx, root.GetId(), 0, func(state *transcript.State) ([]*coveyv1.Event, error) {
-			if state.Turn.Stop != nil || g.Jobs.Get(root.GetId()) != nil {
+		_, err = g.Log.Update(ctx, root.GetId(), 0, func(state *transcript.State) ([]*coveyv1.Event, error) {
+			if state.Turn.Stop != nil || kept != nil {
 				wake = append(wake, root.GetId())
 			} else if state.Turn.Parked.GetReason() != reason {
 				return transcript.Events(&coveyv1.Parked{Reason: reason}), nil

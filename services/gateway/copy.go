@@ -65,7 +65,7 @@ func (g *Gateway) ImportSession(stream grpc.ClientStreamingServer[coveyv1.Import
 	c := g.newCopier(req.GetProject(), req.GetDirectory())
 	for err == nil {
 		for _, e := range req.GetEvents() {
-			forgetFiles(e)
+			distrust(e)
 		}
 		if err = c.add(ctx, req.GetEvents()); err == nil {
 			req, err = stream.Recv()
@@ -81,8 +81,8 @@ func (g *Gateway) ImportSession(stream grpc.ClientStreamingServer[coveyv1.Import
 	return stream.SendAndClose(&coveyv1.ImportSessionResponse{Session: session})
 }
 
-// forgetFiles keeps an imported log from naming snapshots and views that are not its own.
-func forgetFiles(e *coveyv1.Event) {
+// distrust keeps an imported log from naming snapshots and views, or approving asks.
+func distrust(e *coveyv1.Event) {
 	for _, result := range []*coveyv1.ToolResult{e.GetCallFinished(), e.GetTaskReported().GetResult()} {
 		if result == nil {
 			continue
@@ -94,6 +94,9 @@ func forgetFiles(e *coveyv1.Event) {
 	}
 	if undone := e.GetUndone(); undone != nil {
 		undone.Changes = nil
+	}
+	if changed := e.GetPolicyChanged(); changed != nil {
+		changed.Policy = &coveyv1.AskPolicy{}
 	}
 	if prompt := e.GetPrompted(); prompt != nil {
 		prompt.ViewId = ""
@@ -161,8 +164,8 @@ func (c *copier) close(ctx context.Context, err error) (*coveyv1.Session, error)
 			break
 		}
 		_, err = c.Log.Update(ctx, id, 0, func(state *transcript.State) ([]*coveyv1.Event, error) {
-			if !state.Turn.Open {
-				return nil, nil
+			if !state.Turn.Open { // this makes the copy the latest session
+				return transcript.Events(&coveyv1.Titled{}), nil
 			}
 			return transcript.Events(&coveyv1.Ended{Outcome: coveyv1.Outcome_OUTCOME_CANCELLED}), nil
 		})

@@ -23,7 +23,7 @@ import (
 type Gateway struct {
 	coveyv1.UnimplementedCoveyServiceServer
 	Log    *sessionlog.Log
-	Jobs   *job.Vault
+	Jobs   job.Keeper
 	Models *registry.Registry
 	Host   hostv1.HostServiceClient
 	// Wake makes a session's workflow read its log, starting the workflow if need be.

@@ -76,11 +76,15 @@ func (g *Gateway) admit(ctx context.Context, id string, state *transcript.State,
 	case !turn.Open && session.GetParentId() != "":
 		return nil, notNow("the subagent %s has ended; ask its parent, %s, to resume it", id, session.GetParentId())
 	case !turn.Open:
-		if err := g.adopt(id, state, offered); err != nil {
+		if err := g.adopt(ctx, id, state, offered); err != nil {
 			return nil, err
 		}
 	}
-	if j := cmp.Or(g.Jobs.Get(cmp.Or(session.GetRootId(), id)), offered); j != nil && (!turn.Open || req.GetAgent()+req.GetModel()+req.GetVariant() != "") {
+	kept, err := g.Jobs.Get(ctx, cmp.Or(session.GetRootId(), id))
+	if err != nil {
+		return nil, err
+	}
+	if j := cmp.Or(kept, offered); j != nil && (!turn.Open || req.GetAgent()+req.GetModel()+req.GetVariant() != "") {
 		if err := g.choose(ctx, j, state, req, prompt); err != nil {
 			return nil, err
 		}
@@ -95,14 +99,13 @@ func (g *Gateway) admit(ctx context.Context, id string, state *transcript.State,
 }
 
 // adopt makes a caller's job that of the turn that is about to begin.
-func (g *Gateway) adopt(id string, state *transcript.State, j *job.Job) error {
+func (g *Gateway) adopt(ctx context.Context, id string, state *transcript.State, j *job.Job) error {
 	if j == nil {
 		return invalid("a caller is needed to start a turn")
 	} else if project := state.Session.GetProject(); project != "" && project != j.Config.Project {
 		return notNow("%s belongs to %s; run the command there", id, project)
 	}
-	g.Jobs.Put(id, j)
-	return nil
+	return g.Jobs.Put(ctx, id, j)
 }
 
 // choose settles the prompt's agent and model, so that a wrong name fails the request and not the job.
@@ -150,7 +153,7 @@ func (g *Gateway) Compact(ctx context.Context, req *coveyv1.CompactRequest) (*co
 		if err := idleRoot(state, "compact"); err != nil {
 			return nil, err
 		}
-		return transcript.Events(&coveyv1.CompactionRequested{}), g.adopt(req.GetSessionId(), state, j)
+		return transcript.Events(&coveyv1.CompactionRequested{}), g.adopt(ctx, req.GetSessionId(), state, j)
 	})
 	if err != nil {
 		return nil, err

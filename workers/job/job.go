@@ -5,7 +5,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"maps"
 	"path/filepath"
 	"sync"
 
@@ -77,43 +76,4 @@ func (j *Job) Sandbox(a *agent.Agent, session *coveyv1.Session, assignment *cove
 		sandbox.Writable = []string{filepath.Join(session.GetProject(), agent.PlansFolder)}
 	}
 	return sandbox
-}
-
-// Vault keeps jobs, by root session, in memory only.
-type Vault struct {
-	mu   sync.Mutex
-	jobs map[string]*Job
-}
-
-// Get returns a root session's job, or nil if its caller is lost.
-func (v *Vault) Get(root string) *Job {
-	v.mu.Lock()
-	defer v.mu.Unlock()
-	return v.jobs[root]
-}
-
-// Put keeps a job in place of any earlier one.
-func (v *Vault) Put(root string, job *Job) {
-	v.mu.Lock()
-	defer v.mu.Unlock()
-	if v.jobs == nil {
-		v.jobs = map[string]*Job{}
-	}
-	v.jobs[root] = job
-}
-
-// Forget drops a job, unless another has taken its place.
-func (v *Vault) Forget(root string, job *Job) {
-	v.mu.Lock()
-	defer v.mu.Unlock()
-	if v.jobs[root] == job {
-		delete(v.jobs, root)
-	}
-}
-
-// All returns every job.
-func (v *Vault) All() map[string]*Job {
-	v.mu.Lock()
-	defer v.mu.Unlock()
-	return maps.Clone(v.jobs)
 }

@@ -33,7 +33,8 @@ func (r *Runner) subject(ctx context.Context, aside workflows.Aside) (*transcrip
 	if err != nil {
 		return nil, nil, nil, err
 	}
-	return state, events[0], r.Jobs.Get(state.Session.GetRootId()), nil
+	j, err := r.Jobs.Get(ctx, state.Session.GetRootId())
+	return state, events[0], j, err
 }
 
 // nameSession titles a session after its prompt. If the provider refuses, the start of the prompt

@@ -1,7 +1,6 @@
 package runner
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -44,10 +43,6 @@ func (s *step) callModel(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if err := s.makeRoom(ctx, model, s.request(a, model)); err != nil {
-		return err
-	}
-
 	err = s.stream(ctx, a, model)
 	for _, id := range s.job.Config.FallbackModels {
 		if !s.warrantsFallback(err) {
@@ -69,21 +64,20 @@ func (s *step) model(ctx context.Context, id string) (*provider.Model, error) {
 	return model, nil
 }
 
-func (s *step) request(a *agent.Agent, model *provider.Model) provider.Request {
-	request := provider.Request{
-		System: s.systemPrompt(a, model), Messages: s.state().Context.Messages, Tools: s.offeredTools(a, model),
-		Variant: cmp.Or(s.session().GetVariant(), a.Variant), Temperature: a.Temperature, TopP: a.TopP, Options: a.Options,
-		CacheKey: s.session().GetRootId() + "-" + a.Name,
+func (s *step) stream(ctx context.Context, a *agent.Agent, model *provider.Model) error {
+	request, err := s.request(ctx, a, model)
+	if err != nil {
+		return err
 	}
+	if err := s.makeRoom(ctx, model, request); err != nil {
+		return err
+	}
+	request.Messages = s.state().Context.Messages // as pruned
 	if a.Steps > 0 && s.state().Turn.Steps+1 >= a.Steps {
 		request.ForbidCalls = true
 		request.Messages = append(slices.Clip(request.Messages), transcript.UserMessage(lastStepReminder))
 	}
-	return request
-}
-
-func (s *step) stream(ctx context.Context, a *agent.Agent, model *provider.Model) error {
-	before, started, request := s.state(), time.Now(), s.request(a, model)
+	before, started := s.state(), time.Now()
 	reply, err := model.Stream(ctx, request, func(kind coveyv1.DeltaKind, text string) {
 		s.Live.Emit(&coveyv1.Delta{SessionId: before.Session.GetId(), Kind: kind, Text: strings.ToValidUTF8(text, "\uFFFD")})
 	})

@@ -1,6 +1,8 @@
 package runner
 
 import (
+	"cmp"
+	"context"
 	"fmt"
 	"runtime"
 	"strings"
@@ -10,6 +12,15 @@ import (
 	"github.com/covey-dev/covey/internal/provider"
 	"github.com/covey-dev/covey/workers/tools"
 )
+
+// request returns all of a model's request but its messages.
+func (s *step) request(_ context.Context, a *agent.Agent, model *provider.Model) (provider.Request, error) {
+	return provider.Request{
+		System: s.systemPrompt(a, model), Tools: s.offeredTools(a, model),
+		Variant: cmp.Or(s.session().GetVariant(), a.Variant), Temperature: a.Temperature, TopP: a.TopP, Options: a.Options,
+		CacheKey: s.session().GetRootId() + "-" + a.Name,
+	}, nil
+}
 
 // systemPrompt holds nothing that differs between steps or between siblings, so that providers'
 // caches hit.

@@ -50,7 +50,7 @@ type Runner struct {
 	Log    Log
 	Live   Live
 	Slots  Slots
-	Jobs   *job.Vault
+	Jobs   job.Keeper
 	Models *registry.Registry
 	Host   hostv1.HostServiceClient
 	// Wake makes a session's workflow read its log, starting the workflow if need be.

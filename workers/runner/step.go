@@ -50,7 +50,9 @@ func (s *step) run(ctx context.Context, do func(*step, context.Context) error) (
 		return s.turn, err
 	}
 	s.latest.Store(state)
-	s.job = s.Jobs.Get(state.Session.GetRootId())
+	if s.job, err = s.Jobs.Get(ctx, state.Session.GetRootId()); err != nil {
+		return s.turn, err
+	}
 
 	if name := s.turn.Next; s.job != nil || name == workflows.Finish || name == workflows.Decide || name == "" {
 		working, stop := s.attend(ctx)
