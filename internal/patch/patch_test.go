@@ -106,9 +106,10 @@ func TestParseReadsWhatWasWrittenHoweverItIsWrapped(t *testing.T) {
 		for i := range operations {
 			op := Operation{Kind: Kind(rapid.IntRange(1, 3).Draw(t, "kind")), Path: name.Draw(t, "path")}
 			for range rapid.IntRange(1, 3).Draw(t, "parts") {
-				if op.Kind == Add {
+				switch op.Kind {
+				case Add:
 					op.Content += text.Draw(t, "line") + "\n"
-				} else if op.Kind == Update {
+				case Update:
 					chunk := Chunk{AtEnd: rapid.Bool().Draw(t, "end"), Anchors: append([]string(nil), rapid.SliceOfN(name, 0, 2).Draw(t, "anchors")...)}
 					for _, line := range rapid.SliceOfN(text, 1, 4).Draw(t, "lines") {
 						chunk.Lines = append(chunk.Lines, Line{rapid.SampledFrom([]byte(" -+")).Draw(t, "mark"), line})

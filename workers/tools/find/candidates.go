@@ -90,7 +90,7 @@ func ruleFor(path string) string {
 		wild = odd
 	}
 	if strings.HasSuffix(path, ".") {
-		// Ripgrep finds no extension in such a name, and so never matches it as a literal.
+		// Ripgrep never matches such a name to a rule that has a wildcard and ends in a dot.
 		rule.WriteByte('*')
 	}
 	return rule.String()

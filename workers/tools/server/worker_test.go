@@ -58,7 +58,7 @@ func newWorker(t *testing.T, files map[string]string, env ...string) *worker {
 	conn, err := grpc.NewClient("passthrough:worker", grpc.WithTransportCredentials(insecure.NewCredentials()),
 		grpc.WithContextDialer(func(context.Context, string) (net.Conn, error) { return listener.Dial() }))
 	w.must(err)
-	t.Cleanup(func() { conn.Close(); listener.Close(); <-ended })
+	t.Cleanup(func() { _ = errors.Join(conn.Close(), listener.Close(), <-ended) })
 	w.client = workerv1.NewWorkerServiceClient(conn)
 	return w
 }
