@@ -4,6 +4,8 @@ package config
 type Sandbox struct {
 	// Backend is "auto", which falls back to "none" where no sandbox works, or a back end's name.
 	Backend string `json:"backend,omitempty"`
+	// Image is what the container back ends run. It needs trust: the engine starts it with privileges.
+	Image string `json:"image,omitempty"`
 	// Writable lists more folders to treat as build caches. Here and in Hidden, "~/" is the home
 	// folder and a relative path starts at the project.
 	Writable []string `json:"writable,omitempty"`

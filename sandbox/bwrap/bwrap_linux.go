@@ -6,7 +6,6 @@ import (
 	"errors"
 	"net"
 	"os"
-	"slices"
 	"sync"
 
 	"golang.org/x/sys/unix"
@@ -15,7 +14,7 @@ import (
 	"github.com/covey-dev/covey/sandbox/egress"
 	"github.com/covey-dev/covey/sandbox/enter"
 	"github.com/covey-dev/covey/sandbox/launch"
-	"github.com/covey-dev/covey/sandbox/policy"
+	"github.com/covey-dev/covey/sandbox/layout"
 )
 
 // New returns the back end. Worker is the path of covey-worker.
@@ -31,29 +30,21 @@ type backend struct {
 }
 
 func (b *backend) Start(ctx context.Context, spec sandbox.Spec) (sandbox.Process, error) {
-	rules := launch.Policy(spec)
-	files, err := layOut(ctx, spec, rules)
+	files, err := layout.New(ctx, spec, launch.Policy(spec), layout.Host)
 	if err != nil {
 		return nil, err
 	}
-	orders := launch.Orders(spec)
-	orders.Spill = "/tmp/covey-output"
-	if files.plan.Open {
-		orders.Spill = files.tmp + "/covey-output"
+	if files.Plan.Open {
+		orders := launch.Orders(spec)
+		orders.Spill = files.Tmp + "/covey-output"
 		return b.launch(files, orders, nil)
 	}
 	var machine unix.Sysinfo_t
 	if err := unix.Sysinfo(&machine); err != nil {
 		return nil, err
 	}
-	orders.Limits = enter.Limits{Tasks: rules.MaxTasks(), MemoryBytes: rules.MaxMemoryBytes(int64(machine.Totalram) * int64(machine.Unit))}
-	dropped := slices.DeleteFunc(slices.Clone(policy.HostVariables), func(name string) bool { return slices.Contains(spec.Settings.PassEnv, name) })
-	orders.Env = append(policy.Without(orders.Env, dropped...), rules.CacheVariables()...)
-	if spec.Agent.GetRootAgent() {
-		return b.launch(files, orders, nil)
-	}
-	orders.Env, orders.Proxy = egress.Environment(orders.Env), egress.Address
-	return b.launch(files, orders, egress.New(spec.Settings.AllowHosts, rules.Env))
+	orders, proxy := launch.Confined(spec, int64(machine.Totalram)*int64(machine.Unit), !spec.Agent.GetRootAgent())
+	return b.launch(files, orders, proxy)
 }
 
 // arguments ask only for what bubblewrap has had since 0.3. They leave out --dev, for which it
@@ -72,9 +63,9 @@ func (b *backend) arguments(ownNetwork bool) []string {
 }
 
 // launch starts a sandbox, with a network of its own if it is given a proxy.
-func (b *backend) launch(files *layout, orders enter.Orders, proxy *egress.Proxy) (sandbox.Process, error) {
-	files.plan.SharedNetwork = proxy == nil
-	plan, err := launch.Pipe(files.plan)
+func (b *backend) launch(files *layout.Layout, orders enter.Orders, proxy *egress.Proxy) (sandbox.Process, error) {
+	files.Plan.SharedNetwork = proxy == nil
+	plan, err := enter.Pipe(files.Plan)
 	if err != nil {
 		return nil, err
 	}
@@ -82,14 +73,14 @@ func (b *backend) launch(files *layout, orders enter.Orders, proxy *egress.Proxy
 	if err != nil {
 		return nil, errors.Join(err, plan.Close())
 	}
-	p := &process{covered: files.covered, first: make(chan *os.File, 1)}
+	p := &process{files: files, first: make(chan *os.File, 1)}
 	go func() { p.first <- firstProcess(info) }()
 	life, end := context.WithCancel(context.Background())
 	p.Worker, err = launch.Start(launch.Command{
 		Args: b.arguments(proxy != nil), Role: enter.RoleBuilder, Orders: orders, Files: []*os.File{plan, infoWriter},
 		Before: func() {
 			// A fresh session keyring hides the user's. A kernel that refuses has no keys to show.
-			if !files.plan.Open {
+			if !files.Plan.Open {
 				_, _ = unix.KeyctlInt(unix.KEYCTL_JOIN_SESSION_KEYRING, 0, 0, 0, 0)
 			}
 		},
@@ -97,7 +88,7 @@ func (b *backend) launch(files *layout, orders enter.Orders, proxy *egress.Proxy
 		After: func() {
 			p.kill()
 			end()
-			files.tidy()
+			files.Tidy()
 		},
 	})
 	if err != nil {
@@ -105,7 +96,7 @@ func (b *backend) launch(files *layout, orders enter.Orders, proxy *egress.Proxy
 		p.kill()
 		return nil, err
 	}
-	if err := watchGit(life, files.gitFolders, p.kill); err != nil {
+	if err := files.WatchGit(life, p.kill); err != nil {
 		return nil, errors.Join(err, p.Stop())
 	}
 	return p, nil
@@ -113,7 +104,7 @@ func (b *backend) launch(files *layout, orders enter.Orders, proxy *egress.Proxy
 
 type process struct {
 	*launch.Worker
-	covered coveredFiles
+	files *layout.Layout
 	// first yields a handle on the PID namespace's first process, or nil if it is gone.
 	first  chan *os.File
 	killed sync.Once
@@ -151,7 +142,7 @@ func (p *process) kill() {
 	})
 }
 
-func (p *process) Stale() bool { return p.covered.changed() }
+func (p *process) Stale() bool { return p.files.Stale() }
 
 func (p *process) Stop() error {
 	p.kill()

@@ -11,6 +11,7 @@ import (
 
 	"github.com/covey-dev/covey/sandbox"
 	"github.com/covey-dev/covey/sandbox/enter"
+	"github.com/covey-dev/covey/sandbox/layout"
 	"github.com/covey-dev/covey/sandbox/rootfs"
 )
 
@@ -42,7 +43,7 @@ func (b *backend) Probe(ctx context.Context) (sandbox.Abilities, error) {
 }
 
 func (b *backend) try(ctx context.Context, stage string, steps ...rootfs.Step) error {
-	process, err := b.launch(&layout{plan: rootfs.Plan{Stage: stage, Steps: steps}}, enter.Orders{Spill: "/"}, nil)
+	process, err := b.launch(&layout.Layout{Plan: rootfs.Plan{Stage: stage, Steps: steps}}, enter.Orders{Spill: "/"}, nil)
 	if err != nil {
 		return err
 	}

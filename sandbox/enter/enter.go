@@ -39,6 +39,8 @@ func Worker() (Setup, error) {
 		return serve()
 	case RoleKeeper:
 		return Setup{}, keep()
+	case RoleRelay:
+		return Setup{}, relay()
 	case roleServer:
 		return serve()
 	}

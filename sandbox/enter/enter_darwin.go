@@ -9,6 +9,8 @@ import (
 
 func build() error { return errors.New("namespaces need Linux") }
 
+func relay() error { return build() }
+
 func shield() error { return nil }
 
 func self() string { return os.Args[0] }

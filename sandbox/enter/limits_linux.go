@@ -24,7 +24,9 @@ func (l Limits) impose() error {
 	}
 	// The kernel's limit is a backstop between two looks. It lies higher, because the worker would
 	// crash if it could not start a thread.
-	tasks.Max = min(tasks.Max, 2*uint64(l.Tasks)+64)
+	if !l.SharedUser {
+		tasks.Max = min(tasks.Max, 2*uint64(l.Tasks)+64)
+	}
 	tasks.Cur = min(tasks.Cur, tasks.Max)
 	go func() {
 		for pause := time.Second; ; {

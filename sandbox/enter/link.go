@@ -1,8 +1,12 @@
 package enter
 
 import (
+	"encoding/gob"
+	"errors"
+	"fmt"
 	"net"
 	"os"
+	"strings"
 	"sync"
 	"syscall"
 )
@@ -50,6 +54,30 @@ func (l *Link) Receive() (*os.File, error) {
 		return nil, err
 	}
 	return os.NewFile(uintptr(fds[0]), "socket"), nil
+}
+
+// AwaitReady waits for the worker's word, which comes with a listener if it was told of a proxy.
+func (l *Link) AwaitReady() (net.Listener, error) {
+	socket, err := l.Receive()
+	if socket == nil {
+		return nil, err
+	}
+	defer socket.Close()
+	return net.FileListener(socket)
+}
+
+// Dial gives the worker one end of a new connection, and returns the other.
+func (l *Link) Dial() (net.Conn, error) {
+	near, far, err := Pair()
+	if err != nil {
+		return nil, err
+	}
+	defer far.Close()
+	if err := l.Send(far); err != nil {
+		near.Close()
+		return nil, fmt.Errorf("the sandbox ended: %w", err)
+	}
+	return near.UnixConn, nil
 }
 
 type listener struct {
@@ -103,3 +131,57 @@ func (l *listener) Close() error {
 }
 
 func (l *listener) Addr() net.Addr { return &net.UnixAddr{Net: "unix", Name: "host"} }
+
+// Pipe returns a file from which a worker can read value.
+func Pipe(value any) (*os.File, error) {
+	reader, writer, err := os.Pipe()
+	if err != nil {
+		return nil, err
+	}
+	go func() {
+		defer writer.Close()
+		_ = gob.NewEncoder(writer).Encode(value) // It fails only if the worker has ended, which Dial reports.
+	}()
+	return reader, nil
+}
+
+// Pair returns the two ends of a new link.
+func Pair() (*Link, *os.File, error) {
+	syscall.ForkLock.RLock() // macOS cannot make the pair close-on-exec in one step.
+	fds, err := syscall.Socketpair(syscall.AF_UNIX, syscall.SOCK_STREAM, 0)
+	if err == nil {
+		syscall.CloseOnExec(fds[0])
+		syscall.CloseOnExec(fds[1])
+	}
+	syscall.ForkLock.RUnlock()
+	if err != nil {
+		return nil, nil, os.NewSyscallError("socketpair", err)
+	}
+	far := os.NewFile(uintptr(fds[1]), "link")
+	near, err := OpenLink(os.NewFile(uintptr(fds[0]), "link"))
+	if err != nil {
+		return nil, nil, errors.Join(err, far.Close())
+	}
+	return near, far, nil
+}
+
+// Complaint keeps the beginning of a worker's standard error.
+type Complaint struct {
+	mu   sync.Mutex
+	text []byte
+}
+
+func (c *Complaint) Write(p []byte) (int, error) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.text = append(c.text, p[:min(len(p), 1024-len(c.text))]...)
+	return len(p), nil
+}
+
+// String is the first line.
+func (c *Complaint) String() string {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	line, _, _ := strings.Cut(strings.TrimSpace(string(c.text)), "\n")
+	return strings.ToValidUTF8(line, "?")
+}

@@ -10,6 +10,8 @@ const (
 	RoleBuilder = "builder"
 	// RoleKeeper runs the server as its child, and ends all that descends from it.
 	RoleKeeper = "keeper"
+	// RoleRelay is a container's first process. It starts a builder, and stands for the host.
+	RoleRelay  = "relay"
 	roleServer = "server"
 )
 
@@ -38,6 +40,8 @@ type Limits struct {
 	// Tasks counts processes and their threads.
 	Tasks       int
 	MemoryBytes int64
+	// SharedUser says that the kernel counts other sandboxes' tasks with this one's.
+	SharedUser bool
 }
 
 // Move says that what the agent calls From is at To.

@@ -1,11 +1,10 @@
-// Package launch runs covey-worker on this machine, for the back ends that do so. It is the outer
-// half of package enter.
+// Package launch is the outer half of package enter: it writes a worker's orders, and runs covey-worker
+// for the back ends that do so on this machine.
 package launch
 
 import (
 	"cmp"
 	"context"
-	"encoding/gob"
 	"errors"
 	"fmt"
 	"net"
@@ -16,25 +15,8 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/covey-dev/covey/internal/config"
-	"github.com/covey-dev/covey/sandbox"
 	"github.com/covey-dev/covey/sandbox/enter"
-	"github.com/covey-dev/covey/sandbox/policy"
 )
-
-// Policy is the boundary that a spec asks for.
-func Policy(spec sandbox.Spec) policy.Policy {
-	return policy.Policy{Env: config.EnvOf(spec.Agent.GetEnvironment()), Settings: spec.Settings, Project: spec.Agent.GetProject()}
-}
-
-// Orders are those that every back end gives.
-func Orders(spec sandbox.Spec) enter.Orders {
-	agent, rules := spec.Agent, Policy(spec)
-	return enter.Orders{
-		Project: agent.GetProject(), Directory: cmp.Or(agent.GetDirectory(), agent.GetProject()), Shell: agent.GetShell(),
-		Env: rules.Environment(agent.GetSecretVariables()), Umask: int(agent.GetUmask()), MaxOutputBytes: rules.MaxOutputBytes(),
-	}
-}
 
 // Command is a process that is, or leads to, a worker.
 type Command struct {
@@ -61,18 +43,18 @@ type Worker struct {
 // Start starts the command in a session of its own, with none of the daemon's environment.
 func Start(c Command) (*Worker, error) {
 	defer closeAll(c.Files...)
-	link, far, err := pair()
+	link, far, err := enter.Pair()
 	if err != nil {
 		return nil, err
 	}
 	defer far.Close()
-	orders, err := Pipe(c.Orders)
+	orders, err := enter.Pipe(c.Orders)
 	if err != nil {
 		return nil, errors.Join(err, link.Close())
 	}
 	defer orders.Close()
 
-	var stderr head
+	var stderr enter.Complaint
 	cmd := exec.Command(c.Args[0], c.Args[1:]...)
 	cmd.Dir, cmd.Env, cmd.WaitDelay = "/", []string{enter.RoleVariable + "=" + c.Role}, time.Second
 	// Pipes all, so that no file of the host's, not even /dev/null, is open inside.
@@ -103,8 +85,7 @@ func Start(c Command) (*Worker, error) {
 		link.Close()
 		<-greeted
 		c.After()
-		reason, _, _ := strings.Cut(strings.TrimSpace(string(stderr)), "\n")
-		w.failure = fmt.Errorf("the sandbox ended: %s", strings.ToValidUTF8(cmp.Or(reason, cmd.ProcessState.String()), "?"))
+		w.failure = fmt.Errorf("the sandbox ended: %s", cmp.Or(stderr.String(), cmd.ProcessState.String()))
 		close(w.done)
 	}()
 	if err := <-started; err != nil {
@@ -115,17 +96,12 @@ func Start(c Command) (*Worker, error) {
 
 // greet waits for the worker's word that it is ready.
 func (w *Worker) greet(proxy func(net.Listener)) {
-	socket, err := w.link.Receive()
+	listener, err := w.link.AwaitReady()
 	if err != nil {
+		w.link.Close() // The worker exits.
 		return
 	}
-	if socket != nil {
-		defer socket.Close()
-		listener, err := net.FileListener(socket)
-		if err != nil {
-			w.link.Close() // The worker exits.
-			return
-		}
+	if listener != nil {
 		proxy(listener)
 	}
 	close(w.ready)
@@ -140,63 +116,14 @@ func (w *Worker) Dial(ctx context.Context) (net.Conn, error) {
 	case <-ctx.Done():
 		return nil, ctx.Err()
 	}
-	near, far, err := pair()
-	if err != nil {
-		return nil, err
-	}
-	defer far.Close()
-	if err := w.link.Send(far); err != nil {
-		near.Close()
-		return nil, fmt.Errorf("the sandbox ended: %w", err)
-	}
-	return near.UnixConn, nil
+	return w.link.Dial()
 }
 
 // Done is closed when the command has ended and After has run.
 func (w *Worker) Done() <-chan struct{} { return w.done }
 
-// Pipe returns a file from which a worker can read value.
-func Pipe(value any) (*os.File, error) {
-	reader, writer, err := os.Pipe()
-	if err != nil {
-		return nil, err
-	}
-	go func() {
-		defer writer.Close()
-		_ = gob.NewEncoder(writer).Encode(value) // It fails only if the worker has ended, which Dial reports.
-	}()
-	return reader, nil
-}
-
-func pair() (*enter.Link, *os.File, error) {
-	syscall.ForkLock.RLock() // macOS cannot make the pair close-on-exec in one step.
-	fds, err := syscall.Socketpair(syscall.AF_UNIX, syscall.SOCK_STREAM, 0)
-	if err == nil {
-		syscall.CloseOnExec(fds[0])
-		syscall.CloseOnExec(fds[1])
-	}
-	syscall.ForkLock.RUnlock()
-	if err != nil {
-		return nil, nil, os.NewSyscallError("socketpair", err)
-	}
-	far := os.NewFile(uintptr(fds[1]), "link")
-	near, err := enter.OpenLink(os.NewFile(uintptr(fds[0]), "link"))
-	if err != nil {
-		return nil, nil, errors.Join(err, far.Close())
-	}
-	return near, far, nil
-}
-
 func closeAll(files ...*os.File) {
 	for _, file := range files {
 		file.Close()
 	}
-}
-
-// head keeps the first kilobyte that is written to it.
-type head []byte
-
-func (h *head) Write(p []byte) (int, error) {
-	*h = append(*h, p[:min(len(p), 1024-len(*h))]...)
-	return len(p), nil
 }

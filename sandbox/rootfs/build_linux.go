@@ -23,7 +23,12 @@ func (p Plan) Build() error {
 			return fmt.Errorf("mount %s: %w", step.Target, err)
 		}
 	}
-	if !p.Open {
+	for _, mount := range p.Lent {
+		if err := unix.Unmount(mount, unix.MNT_DETACH); err != nil {
+			return fmt.Errorf("give back %s: %w", mount, err)
+		}
+	}
+	if !p.Open && len(p.Lent) == 0 {
 		if err := freezeHost(); err != nil {
 			return fmt.Errorf("make the disk read-only (this needs Linux 5.12): %w", err)
 		}
@@ -114,6 +119,10 @@ func (b *builder) place(step Step, tree int) error {
 		return memory(step.Target)
 	case Devices:
 		return b.devices(tree)
+	case Folder:
+		return errors.Join(os.MkdirAll(step.Target, 0o755), os.Chown(step.Target, os.Getuid(), os.Getgid()))
+	case File:
+		_, _ = os.MkdirAll(filepath.Dir(step.Target), 0o755), os.WriteFile(step.Target, step.Content, 0o600)
 	}
 	if tree == noTree {
 		return nil

@@ -4,7 +4,7 @@ package rootfs
 
 import "strings"
 
-// Plan is a whole file system: the host's, read-only, with Steps laid over it.
+// Plan is a whole file system: the host's, read-only, or a container's, with Steps laid over it.
 type Plan struct {
 	// Stage is an empty folder that the steps hide. Overlays are put together on it.
 	Stage string
@@ -14,6 +14,9 @@ type Plan struct {
 	Open bool
 	// SharedNetwork says that the host's abstract sockets, which no mount hides, are in sight.
 	SharedNetwork bool
+	// Lent, if set, says that the steps go over a container's own files, which stay writable. It lists
+	// the mounts that hold the sources, which are taken away once those are open.
+	Lent []string
 }
 
 // Step puts one thing at Target, making Target first if need be.
@@ -45,6 +48,10 @@ const (
 	Mask
 	// Deny is like Mask, but reading a file fails.
 	Deny
+	// Folder makes a folder that the sandbox's user owns.
+	Folder
+	// File makes a file that holds Content, if it can.
+	File
 )
 
 // MaxLayers is the most folders that the kernel stacks in one overlay.

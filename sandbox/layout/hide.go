@@ -1,4 +1,4 @@
-package bwrap
+package layout
 
 import (
 	"io/fs"
@@ -6,13 +6,11 @@ import (
 	"slices"
 	"strings"
 
-	"golang.org/x/sys/unix"
-
 	"github.com/covey-dev/covey/sandbox/policy"
 	"github.com/covey-dev/covey/sandbox/rootfs"
 )
 
-func (l *layout) hide() {
+func (l *Layout) hide() {
 	l.covered = coveredFiles{}
 	for _, path := range append(l.rules.Hidden(), l.spec.Scratch) {
 		if l.covered.note(path) {
@@ -20,7 +18,7 @@ func (l *layout) hide() {
 		}
 	}
 	for _, path := range l.rules.Redacted() {
-		if l.covered.note(path) {
+		if l.disk != Sealed && l.covered.note(path) {
 			text, _ := os.ReadFile(path)
 			// A project's own file, as in a repository of dotfiles, stays editable if it holds no secret.
 			if redacted := policy.Redact(text); len(redacted) < len(text) || !rootfs.Within(l.project, policy.Real(path)) {
@@ -39,28 +37,34 @@ func (l *layout) hide() {
 		}
 		l.mask(path, nil)
 	}
-	for _, step := range l.plan.Steps {
+	for _, step := range l.Plan.Steps {
 		if step.Kind == rootfs.Bind && step.ReadOnly && step.Sources[0] == step.Target && !kernelFile(step.Target) {
 			l.covered.note(step.Target)
 		}
 	}
 }
 
-func (l *layout) mask(path string, content []byte) {
+func (l *Layout) mask(path string, content []byte) {
 	step := rootfs.Step{Kind: rootfs.Mask, Target: policy.Real(path), Content: content}
 	// In the project reading must fail, or a stand-in could be committed in place of the real file.
 	if rootfs.Within(l.project, step.Target) {
 		step.Kind = rootfs.Deny
 	}
-	if !slices.Contains(l.granted, step.Target) && l.reachesHost(step.Target) {
+	if !l.reachesHost(step.Target) {
+		// An image's tools need the user's settings too: a name for commits, a mirror's address.
+		if l.disk == Image && len(content) > 0 {
+			l.add(rootfs.Step{Kind: rootfs.File, Target: path, Content: content})
+		}
+	} else if !slices.Contains(l.granted, step.Target) {
 		l.add(step)
 	}
 }
 
 // reachesHost reports whether the host's file at path could be seen, were it not masked.
-func (l *layout) reachesHost(path string) bool {
-	return !replaced(path) || slices.ContainsFunc(l.plan.Steps, func(step rootfs.Step) bool {
-		return replaced(step.Target) && step.Kind != rootfs.Mask && rootfs.Within(step.Target, path)
+func (l *Layout) reachesHost(path string) bool {
+	return l.disk == Host && !replaced(path) || slices.ContainsFunc(l.Plan.Steps, func(step rootfs.Step) bool {
+		shows := len(step.Sources) > 0 && step.Sources[0] != l.Tmp
+		return shows && (l.disk != Host || replaced(step.Target)) && rootfs.Within(step.Target, path)
 	})
 }
 
@@ -87,15 +91,7 @@ type coveredFiles map[string]identity
 type identity struct {
 	inode uint64
 	// born tells apart two files that had the same inode in turn.
-	born unix.StatxTimestamp
-}
-
-func identify(path string) identity {
-	var stat unix.Statx_t
-	if unix.Statx(unix.AT_FDCWD, path, 0, unix.STATX_INO|unix.STATX_BTIME, &stat) != nil {
-		return identity{}
-	}
-	return identity{stat.Ino, stat.Btime}
+	born int64
 }
 
 // note remembers path, and reports whether it exists.
@@ -104,8 +100,9 @@ func (c coveredFiles) note(path string) bool {
 	return c[path] != identity{}
 }
 
-func (c coveredFiles) changed() bool {
-	for path, was := range c {
+// Stale reports that a hidden or guarded file was made or replaced from outside.
+func (l *Layout) Stale() bool {
+	for path, was := range l.covered {
 		if identify(path) != was {
 			return true
 		}

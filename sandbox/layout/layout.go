@@ -1,9 +1,9 @@
-package bwrap
+// Package layout plans the file system of a sandbox, for every back end that confines.
+package layout
 
 import (
 	"cmp"
 	"context"
-	"crypto/sha256"
 	"errors"
 	"fmt"
 	"os"
@@ -16,41 +16,64 @@ import (
 	"github.com/covey-dev/covey/sandbox/rootfs"
 )
 
-// layout is one sandbox's file system, with what the daemon must do about it.
-type layout struct {
+// Disk says what a sandbox has beside its project.
+type Disk int
+
+const (
+	// Host is the host's disk, read-only.
+	Host Disk = iota
+	// Image is a container's own files, with the user's build caches and granted paths.
+	Image
+	// Sealed is a container's own files alone. The host serves many users, so no setting, variable
+	// or grant may name a folder of its disk.
+	Sealed
+)
+
+// Layout is one sandbox's file system, with what the daemon must do about it.
+type Layout struct {
+	Plan rootfs.Plan
+	// Tmp is the host's folder that is /tmp.
+	Tmp string
+
+	disk    Disk
 	spec    sandbox.Spec
 	rules   policy.Policy
 	project string // with links resolved, as are all targets
-	tmp     string // the host's folder that is /tmp
 	granted []string
 
-	plan       rootfs.Plan
 	covered    coveredFiles
 	gitFolders []string // those in which a commondir file must not appear
 	temporary  []string // to delete when the sandbox has ended
 }
 
-// layOut plans a sandbox, and makes the folders that the plan needs.
+// New plans a sandbox, and makes the folders that the plan needs.
 //
 // Steps are sorted by depth, so the most specific path wins. For one path, the later step does.
-func layOut(ctx context.Context, spec sandbox.Spec, rules policy.Policy) (*layout, error) {
+func New(ctx context.Context, spec sandbox.Spec, rules policy.Policy, disk Disk) (*Layout, error) {
 	if !filepath.IsAbs(spec.Scratch) || !filepath.IsAbs(rules.Project) {
 		return nil, errors.New("a sandbox needs absolute paths for its project and its scratch folder")
 	}
-	l := &layout{
-		spec: spec, rules: rules, project: policy.Real(rules.Project), tmp: filepath.Join(spec.Scratch, "tmp"),
-		plan: rootfs.Plan{Stage: filepath.Join(spec.Scratch, "stage"), Open: spec.Grant.GetUnconfined()},
+	l := &Layout{
+		disk: disk, spec: spec, rules: rules, project: policy.Real(rules.Project), Tmp: filepath.Join(spec.Scratch, "tmp"),
+		Plan: rootfs.Plan{Stage: filepath.Join(spec.Scratch, "stage"), Open: spec.Grant.GetUnconfined()},
 	}
 	for _, path := range slices.Concat(spec.Grant.GetReadable(), spec.Grant.GetWritable()) {
 		l.granted = append(l.granted, policy.Real(path))
 	}
-	if err := makeFolders(l.tmp, l.plan.Stage); err != nil {
+	if err := makeFolders(l.Tmp, l.Plan.Stage); err != nil {
 		return nil, err
 	}
-	if l.plan.Open {
+	if l.Plan.Open {
 		return l, l.addProject()
 	}
-	l.addSystem()
+	l.add(rootfs.Step{Kind: rootfs.Devices, Target: "/dev"})
+	l.add(rootfs.Step{Kind: rootfs.Memory, Target: "/run"})
+	l.add(rootfs.Step{Kind: rootfs.Bind, Target: "/tmp", Sources: []string{l.Tmp}})
+	if disk == Host {
+		l.addSystem()
+	} else if err := l.addHome(); err != nil {
+		return nil, err
+	}
 	// A grant goes first, so that it cannot cover anything else that has the same path.
 	if err := l.addGrants(); err != nil {
 		return nil, err
@@ -60,14 +83,14 @@ func layOut(ctx context.Context, spec sandbox.Spec, rules policy.Policy) (*layou
 	}
 	l.hide()
 	depth := func(step rootfs.Step) int { return strings.Count(step.Target, "/") }
-	slices.SortStableFunc(l.plan.Steps, func(a, b rootfs.Step) int { return cmp.Compare(depth(a), depth(b)) })
+	slices.SortStableFunc(l.Plan.Steps, func(a, b rootfs.Step) int { return cmp.Compare(depth(a), depth(b)) })
 	return l, nil
 }
 
-func (l *layout) add(step rootfs.Step) { l.plan.Steps = append(l.plan.Steps, step) }
+func (l *Layout) add(step rootfs.Step) { l.Plan.Steps = append(l.Plan.Steps, step) }
 
 // bind shows a path of the host as it is, if it exists.
-func (l *layout) bind(path string, readOnly bool) {
+func (l *Layout) bind(path string, readOnly bool) {
 	l.add(rootfs.Step{Kind: rootfs.Bind, Target: path, Sources: []string{path}, ReadOnly: readOnly, Optional: true})
 }
 
@@ -76,10 +99,20 @@ func replaced(path string) bool {
 	return strings.HasPrefix(path, "/tmp/") || strings.HasPrefix(path, "/run/") || strings.HasPrefix(path, "/dev/")
 }
 
-func (l *layout) addSystem() {
-	l.add(rootfs.Step{Kind: rootfs.Devices, Target: "/dev"})
-	l.add(rootfs.Step{Kind: rootfs.Memory, Target: "/run"})
-	l.add(rootfs.Step{Kind: rootfs.Bind, Target: "/tmp", Sources: []string{l.tmp}})
+// addHome gives an image a home. One that outlasts the sandbox must not hold other mounts: the
+// agent could put a link on the way to them, and so part the project from what guards it.
+func (l *Layout) addHome() error {
+	home := l.rules.Env.Home()
+	if l.disk == Image || rootfs.Within(home, l.project) {
+		l.add(rootfs.Step{Kind: rootfs.Folder, Target: home})
+		return nil
+	}
+	kept := filepath.Join(l.spec.Scratch, "home")
+	l.add(rootfs.Step{Kind: rootfs.Bind, Target: home, Sources: []string{kept}})
+	return makeFolders(kept)
+}
+
+func (l *Layout) addSystem() {
 	// Root needs no capability to change the kernel's settings, and bubblewrap covers only some.
 	// Its own process is covered too: that leads to its program, which root owns, on a writable mount.
 	if os.Getuid() == 0 {
@@ -102,7 +135,7 @@ func (l *layout) addSystem() {
 	}
 }
 
-func (l *layout) addProject() error {
+func (l *Layout) addProject() error {
 	for _, mount := range l.spec.Mounts {
 		step := rootfs.Step{Target: mount.Target, Sources: mount.Layers, ReadOnly: mount.ReadOnly || l.spec.Agent.GetReadOnly()}
 		if rootfs.Within(l.rules.Project, mount.Target) {
@@ -124,7 +157,7 @@ func (l *layout) addProject() error {
 	return nil
 }
 
-func (l *layout) addOverlay(step rootfs.Step) error {
+func (l *Layout) addOverlay(step rootfs.Step) error {
 	step.Kind = rootfs.Overlay
 	if step.Upper != "" {
 		if err := makeFolders(step.Upper, step.Work); err != nil {
@@ -143,48 +176,7 @@ func (l *layout) addOverlay(step rootfs.Step) error {
 	return nil
 }
 
-func (l *layout) addCaches() error {
-	var private []string // folders in which all writes already stay with the agent
-	for _, cache := range l.rules.Caches() {
-		path := policy.Real(cache.Path)
-		shared := cache.Sharing == policy.Shared && l.spec.Agent.GetRootAgent()
-		inside := func(folder string) bool { return rootfs.Within(folder, path) }
-		switch {
-		case inside(l.project), path == "/", path == "/tmp", slices.ContainsFunc(l.granted, func(grant string) bool { return grant == path }):
-			continue
-		case cache.Sharing == policy.Fresh:
-			private = slices.DeleteFunc(private, inside)
-		case !shared && slices.ContainsFunc(private, inside):
-			continue
-		}
-		// A home that cannot be written has no caches, in a sandbox or out of one.
-		if os.MkdirAll(path, 0o777) != nil {
-			continue
-		}
-		if shared {
-			l.bind(path, false)
-			continue
-		}
-		if cache.Sharing != policy.Fresh {
-			private = append(private, path)
-		}
-		name := sha256.Sum256([]byte(path))
-		upper := filepath.Join(l.spec.Scratch, fmt.Sprintf("cache-%x", name[:6]))
-		var err error
-		if cache.Sharing == policy.Fresh || isEmpty(path) && !exists(upper+"-work") {
-			l.add(rootfs.Step{Kind: rootfs.Bind, Target: path, Sources: []string{upper}})
-			err = makeFolders(upper)
-		} else {
-			err = l.addOverlay(rootfs.Step{Target: path, Sources: []string{path}, Upper: upper, Work: upper + "-work", Optional: true})
-		}
-		if err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-func (l *layout) addWritable() error {
+func (l *Layout) addWritable() error {
 	for _, folder := range l.spec.Agent.GetWritable() {
 		path := policy.Real(folder)
 		if rootfs.Within(l.rules.Project, folder) {
@@ -192,6 +184,8 @@ func (l *layout) addWritable() error {
 			if path != l.project+filepath.Clean(folder)[len(l.rules.Project):] || !l.spec.Agent.GetReadOnly() {
 				continue
 			}
+		} else if l.disk == Sealed {
+			continue
 		}
 		if err := os.MkdirAll(path, 0o777); err != nil {
 			return err
@@ -201,8 +195,8 @@ func (l *layout) addWritable() error {
 	return nil
 }
 
-// tidy runs when the sandbox has ended.
-func (l *layout) tidy() {
+// Tidy is to be called when the sandbox has ended.
+func (l *Layout) Tidy() {
 	removeRedirects(l.gitFolders)
 	for _, folder := range l.temporary {
 		_ = os.RemoveAll(folder) // What stays goes with the agent's other files.
@@ -221,14 +215,4 @@ func makeFolders(folders ...string) error {
 func exists(path string) bool {
 	_, err := os.Lstat(path)
 	return err == nil
-}
-
-func isEmpty(folder string) bool {
-	file, err := os.Open(folder)
-	if err != nil {
-		return true
-	}
-	defer file.Close()
-	names, _ := file.Readdirnames(1)
-	return len(names) == 0
 }

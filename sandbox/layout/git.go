@@ -1,20 +1,17 @@
-package bwrap
+package layout
 
 import (
 	"context"
-	"fmt"
 	"os"
 	"path/filepath"
 	"slices"
-
-	"golang.org/x/sys/unix"
 
 	"github.com/covey-dev/covey/sandbox"
 	"github.com/covey-dev/covey/sandbox/rootfs"
 )
 
 // inCheckout reports whether the project is the user's own folder, and not a view of it.
-func (l *layout) inCheckout() bool {
+func (l *Layout) inCheckout() bool {
 	return slices.ContainsFunc(l.spec.Mounts, func(mount sandbox.Mount) bool {
 		return mount.Target == l.rules.Project && mount.Upper == "" && slices.Equal(mount.Layers, []string{mount.Target})
 	})
@@ -22,11 +19,14 @@ func (l *layout) inCheckout() bool {
 
 // guardGit makes hooks and configuration read-only, and the folders above them impossible to rename.
 // A view needs none of this: its git folder is private, and merges judge its files.
-func (l *layout) guardGit(ctx context.Context) error {
+func (l *Layout) guardGit(ctx context.Context) error {
 	if !l.inCheckout() {
 		return nil
 	}
 	git := l.rules.Git(ctx)
+	if l.disk == Sealed {
+		git.Outside = ""
+	}
 	readOnly := l.spec.Agent.GetReadOnly() || l.spec.Mounts[0].ReadOnly
 	if git.Outside != "" {
 		l.bind(git.Outside, readOnly)
@@ -51,7 +51,9 @@ func (l *layout) guardGit(ctx context.Context) error {
 		if slices.Contains(git.Hooks, path) {
 			_ = os.MkdirAll(path, 0o777)
 		} else if filepath.Base(path) == "config.worktree" {
-			_ = unix.Mknod(path, unix.S_IFREG|0o666, 0)
+			if file, err := os.OpenFile(path, os.O_CREATE|os.O_EXCL, 0o666); err == nil {
+				file.Close()
+			}
 		}
 		for parent := filepath.Dir(path); exposed(parent) && !pinned[parent]; parent = filepath.Dir(parent) {
 			pinned[parent] = true
@@ -67,27 +69,20 @@ func (l *layout) guardGit(ctx context.Context) error {
 	return ctx.Err()
 }
 
-// watchGit ends the sandbox if a commondir file appears, which would send git to another folder for
+// WatchGit ends the sandbox if a commondir file appears, which would send git to another folder for
 // its hooks and configuration. Git never makes one there. No mount can forbid a name that does not
 // exist, and the folder must stay writable for git's lock files.
-func watchGit(ctx context.Context, folders []string, kill func()) error {
-	if len(folders) == 0 {
+func (l *Layout) WatchGit(ctx context.Context, kill func()) error {
+	if len(l.gitFolders) == 0 {
 		return nil
 	}
-	fd, err := unix.InotifyInit1(unix.IN_CLOEXEC | unix.IN_NONBLOCK)
+	await, err := watch(ctx, l.gitFolders)
 	if err != nil {
-		return fmt.Errorf("watch the git folder (raise fs.inotify.max_user_instances): %w", err)
-	}
-	events := os.NewFile(uintptr(fd), "inotify")
-	context.AfterFunc(ctx, func() { events.Close() })
-	for _, folder := range folders {
-		if _, err := unix.InotifyAddWatch(fd, folder, unix.IN_CREATE|unix.IN_MOVED_TO); err != nil {
-			return fmt.Errorf("watch %s (raise fs.inotify.max_user_watches): %w", folder, err)
-		}
+		return err
 	}
 	go func() {
-		for buffer := make([]byte, 4096); !removeRedirects(folders); {
-			if _, err := events.Read(buffer); err != nil {
+		for !removeRedirects(l.gitFolders) {
+			if await() != nil {
 				return
 			}
 		}

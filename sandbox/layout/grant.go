@@ -1,4 +1,4 @@
-package bwrap
+package layout
 
 import (
 	"fmt"
@@ -15,9 +15,9 @@ const maxNeighbours = 5000
 
 // addGrants shows granted paths outside the project. Inside it, a grant only lifts what hides or
 // guards the path: the agent keeps its own view, and a reader stays a reader.
-func (l *layout) addGrants() error {
+func (l *Layout) addGrants() error {
 	outside := func(path string) bool {
-		return !rootfs.Within(l.project, path) && path != "/" && path != "/tmp" && path != "/run"
+		return l.disk != Sealed && !rootfs.Within(l.project, path) && path != "/" && path != "/tmp" && path != "/run"
 	}
 	for _, path := range l.spec.Grant.GetReadable() {
 		if path = policy.Real(path); outside(path) && !kernelFile(path) && !l.writable(path) {
@@ -54,7 +54,7 @@ func kernelFile(path string) bool {
 
 // openFolder lets a call make, replace or remove a granted file, which takes a writable folder.
 // Every other entry that exists is mounted over, and stays as it was: read-only, or hidden.
-func (l *layout) openFolder(folder string) error {
+func (l *Layout) openFolder(folder string) error {
 	entries, err := os.ReadDir(folder)
 	if err != nil {
 		return err
@@ -79,6 +79,6 @@ func (l *layout) openFolder(folder string) error {
 }
 
 // writable reports whether the grant lets the call change path.
-func (l *layout) writable(path string) bool {
+func (l *Layout) writable(path string) bool {
 	return slices.ContainsFunc(l.spec.Grant.GetWritable(), func(grant string) bool { return rootfs.Within(policy.Real(grant), path) })
 }
