@@ -52,7 +52,7 @@ func (s *Store) writeBinary(w io.Writer, version *coveyv1.FileVersion) error {
 	if len(lines.line) > 0 {
 		lines.endLine()
 	}
-	lines.out.WriteByte('\n')
+	fmt.Fprintln(lines.out)
 	return errors.Join(err, lines.out.Flush())
 }
 
@@ -77,13 +77,13 @@ func (l *base85Lines) Write(p []byte) (int, error) {
 }
 
 func (l *base85Lines) endLine() {
-	l.out.WriteByte(lineLengths[len(l.line)-1])
+	text := append(l.out.AvailableBuffer(), lineLengths[len(l.line)-1])
 	for rest := append(l.line, 0, 0, 0); len(rest) >= 4; rest = rest[4:] {
 		word := binary.BigEndian.Uint32(rest)
 		for unit := uint32(85 * 85 * 85 * 85); unit > 0; unit /= 85 {
-			l.out.WriteByte(base85Digits[word/unit%85])
+			text = append(text, base85Digits[word/unit%85])
 		}
 	}
-	l.out.WriteByte('\n')
+	_, _ = l.out.Write(append(text, '\n'))
 	l.line = l.line[:0]
 }
