@@ -36,7 +36,7 @@ func (h *Host) Diagnose(_ context.Context, request *hostv1.DiagnoseRequest) (*ho
 	case b.unconfined != "":
 		add("sandbox", warning, "none, so shell commands ask: "+b.unconfined)
 	default:
-		add("sandbox", healthy, "bubblewrap")
+		add("sandbox", healthy, b.name)
 	}
 	if h.viewKind(b) == view.Overlay {
 		add("views", healthy, "overlays")

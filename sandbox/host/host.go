@@ -23,9 +23,11 @@ import (
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 
+	"github.com/covey-dev/covey/internal/config"
 	hostv1 "github.com/covey-dev/covey/proto/covey/host/v1"
 	"github.com/covey-dev/covey/sandbox"
 	"github.com/covey-dev/covey/sandbox/bwrap"
+	"github.com/covey-dev/covey/sandbox/docker"
 	"github.com/covey-dev/covey/sandbox/journal"
 	"github.com/covey-dev/covey/sandbox/layer"
 	"github.com/covey-dev/covey/sandbox/unconfined"
@@ -37,6 +39,10 @@ type Options struct {
 	Dir string
 	// Worker is the path of covey-worker.
 	Worker string
+	// Env is the daemon's own environment, which says where a Docker engine is.
+	Env config.Env
+	// Backend, if set, runs every sandbox, whatever a job's settings name. The caller closes it.
+	Backend sandbox.Backend
 }
 
 // Host implements HostService.
@@ -46,6 +52,8 @@ type Host struct {
 	dir, temp            string
 	journal              journal.Journal
 	confined, unconfined sandbox.Backend
+	containers           *docker.Backend
+	forced               sandbox.Backend
 	canMount             func() bool
 	builds               slots
 
@@ -76,6 +84,7 @@ func New(options Options) (*Host, error) {
 	h := &Host{
 		dir: dir, temp: filepath.Join(dir, "temp", rand.Text()[:8]), journal: journal.Journal{Dir: filepath.Join(dir, "journal")},
 		confined: bwrap.New(options.Worker), unconfined: unconfined.New(options.Worker),
+		containers: docker.New(options.Worker, dir, options.Env), forced: options.Backend,
 		agents: map[string]*agent{}, projects: map[string]*project{}, flights: map[string]*flight{},
 	}
 	h.canMount = sync.OnceValue(func() bool { return os.MkdirAll(h.temp, 0o700) == nil && layer.CanMount(h.temp) })

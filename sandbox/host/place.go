@@ -1,10 +1,8 @@
 package host
 
 import (
-	"cmp"
 	"context"
 	"encoding/json"
-	"fmt"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -55,35 +53,6 @@ func settingsOf(s *hostv1.Sandbox) (settings config.Sandbox, err error) {
 		}
 	}
 	return settings, nil
-}
-
-// A backend is the one that the settings lead to on this machine.
-type backend struct {
-	sandbox.Backend
-	sandbox.Abilities
-	// unconfined says why there is no sandbox, if there is none.
-	unconfined string
-}
-
-func (h *Host) backend(settings config.Sandbox) (backend, error) {
-	name := cmp.Or(settings.Backend, "auto")
-	if name == "none" {
-		return backend{Backend: h.unconfined, unconfined: `sandbox.backend is "none"`}, nil
-	}
-	if !slices.Contains([]string{"auto", "bubblewrap", "bwrap"}, name) {
-		return backend{}, fmt.Errorf(`sandbox.backend is %q, but must be "auto", "bubblewrap" or "none"`, name)
-	}
-	// A caller who leaves must not make the sandbox look broken.
-	abilities, err := h.confined.Probe(h.life)
-	switch {
-	case err == nil:
-		return backend{Backend: h.confined, Abilities: abilities}, nil
-	case h.life.Err() != nil:
-		return backend{}, errClosed
-	case name == "auto":
-		return backend{Backend: h.unconfined, unconfined: valid(err.Error())}, nil
-	}
-	return backend{}, fmt.Errorf("sandbox.backend is %q, which does not work here: %w", name, err)
 }
 
 // Prepare begins to list and index the project, and says what kind of sandbox there is.

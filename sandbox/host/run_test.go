@@ -224,6 +224,13 @@ func TestNamedBackendMustWorkAndAutoSaysWhyItFellBack(t *testing.T) {
 	w.contains(report, "ripgrep", "snapshots 0.0 MB")
 }
 
+func TestServersOwnBackendOutranksAJobsSettings(t *testing.T) {
+	w := newWorld(t, "overlay")
+	w.host.forced, w.root.Settings = w.host.confined, []byte(`{"backend": "none"}`)
+	w.step(w.root, "touch ../outside 2>/dev/null || true")
+	w.user("test ! -e ../outside")
+}
+
 func TestCallIsTracedUnderItsCaller(t *testing.T) {
 	w := newWorld(t, "unconfined")
 	spans := tracetest.NewSpanRecorder()
