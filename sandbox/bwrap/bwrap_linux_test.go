@@ -9,7 +9,7 @@ import (
 	"github.com/covey-dev/covey/sandbox/sandboxtest"
 )
 
-var subject = sandboxtest.Subject{New: New}
+var subject = sandboxtest.Subject{New: New, Lacks: []sandboxtest.Ability{sandboxtest.Image}}
 
 func TestMain(m *testing.M) { sandboxtest.Main(m, subject) }
 

@@ -102,7 +102,13 @@ func replaced(path string) bool {
 // addHome gives an image a home. One that outlasts the sandbox must not hold other mounts: the
 // agent could put a link on the way to them, and so part the project from what guards it.
 func (l *Layout) addHome() error {
-	home := l.rules.Env.Home()
+	home := policy.Real(l.rules.Env.Home())
+	// The host's links are not in the image, and the agent knows these two by way of them.
+	for _, known := range []string{l.rules.Env.Home(), l.rules.Project} {
+		if resolved := policy.Real(known); resolved != known {
+			l.add(rootfs.Step{Kind: rootfs.Link, Target: known, Content: []byte(resolved)})
+		}
+	}
 	if l.disk == Image || rootfs.Within(home, l.project) {
 		l.add(rootfs.Step{Kind: rootfs.Folder, Target: home})
 		return nil

@@ -121,6 +121,8 @@ func (b *builder) place(step Step, tree int) error {
 		return b.devices(tree)
 	case Folder:
 		return errors.Join(os.MkdirAll(step.Target, 0o755), os.Chown(step.Target, os.Getuid(), os.Getgid()))
+	case Link:
+		_, _ = os.MkdirAll(filepath.Dir(step.Target), 0o755), os.Symlink(string(step.Content), step.Target)
 	case File:
 		_, _ = os.MkdirAll(filepath.Dir(step.Target), 0o755), os.WriteFile(step.Target, step.Content, 0o600)
 	}

@@ -52,6 +52,8 @@ const (
 	Folder
 	// File makes a file that holds Content, if it can.
 	File
+	// Link makes a symbolic link to Content, unless something is there.
+	Link
 )
 
 // MaxLayers is the most folders that the kernel stacks in one overlay.

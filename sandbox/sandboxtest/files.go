@@ -11,21 +11,22 @@ import (
 
 func fileCases() []conformance {
 	confined, layered := needing(Confinement), needing(Confinement, Overlays)
+	onHost, personal := needing(Confinement, Overlays, HostDisk), needing(Confinement, Overlays, UserFolders)
 	return []conformance{
-		{"the rest of the disk is read-only", diskIsReadOnly, layered},
+		{"the rest of the disk is read-only", diskIsReadOnly, onHost},
 		{"tmp is private and outlasts a restart", tmpIsPrivate, layered},
-		{"a project and a home under tmp work", worksUnderTmp, layered},
+		{"a project and a home under tmp work", worksUnderTmp, onHost},
 		{"a project behind a link works", worksBehindLink, layered},
 		{"a project that is the home keeps its secrets", projectIsHome, confined},
 		{"credentials and state are hidden", credentialsAreHidden, layered},
 		{"a file that is replaced from outside makes the sandbox stale", replacedFileIsNoticed, confined},
-		{"only the root agent writes to the user's caches", cachesAreShared, layered},
-		{"nothing can be planted beside a cache", nothingIsPlanted, layered},
+		{"only the root agent writes to the user's caches", cachesAreShared, personal},
+		{"nothing can be planted beside a cache", nothingIsPlanted, personal},
 		{"a reader writes only to its own folders", readerIsReadOnly, confined},
 		{"siblings see only their own writes", siblingsAreApart, layered},
 		{"a deep stack with odd names mounts", deepStack, layered},
-		{"a grant opens its paths and no others", grantIsNarrow, confined},
-		{"a grant leaves the agent's own sandbox working", grantBesideAgent, layered},
+		{"a grant opens its paths and no others", grantIsNarrow, needing(Confinement, UserFolders)},
+		{"a grant leaves the agent's own sandbox working", grantBesideAgent, onHost},
 	}
 }
 
@@ -49,7 +50,7 @@ func tmpIsPrivate(w *world) {
 }
 
 func worksUnderTmp(outer *world) {
-	w := newWorld(outer.T, outer.backend, "/tmp")
+	w := newWorld(outer.T, outer.backend, "/tmp", outer.lacks)
 	w.env = append(w.env, "PATH=/usr/bin:/bin") // The worker's own folder is now out of sight too.
 	w.write(w.home+"/.profile", "profile")
 	w.write(w.home+"/.ssh/id", "canary")
@@ -92,7 +93,9 @@ func credentialsAreHidden(w *world) {
 		spec.Hidden, spec.Settings.Hidden = []string{w.project + "/.env", w.project + "/gone"}, []string{"~/diary"}
 		a := w.start(spec)
 		a.neverPrints(`grep -R . ~ .`)
-		a.prints(`cat ~/.npmrc`, "registry=https://mirror.example/")
+		if w.has(UserFolders) {
+			a.prints(`cat ~/.npmrc`, "registry=https://mirror.example/")
+		}
 		a.cannot(`cat .env`, `chmod 644 .env`, `mv .env b`, `ln .env b`, `rm .env`, `: > ~/.ssh/authorized_keys`)
 	}
 }
@@ -153,10 +156,14 @@ func readerIsReadOnly(w *world) {
 	spec := w.readerSpec()
 	spec.Agent.Writable = []string{w.project + "/.covey/plans", w.state("plans"), w.project + "/door"}
 	a := w.start(spec)
-	a.can(`echo plan > .covey/plans/a`, `echo plan > `+w.state("plans/a"), `: > /tmp/a`)
-	a.cannot(`: > a`, `: > .covey/covey.json`, `: > door/a`, `: > `+w.state("a"))
+	a.can(`echo plan > .covey/plans/a`, `: > /tmp/a`)
+	a.cannot(`: > a`, `: > .covey/covey.json`, `: > door/a`)
+	w.spares(a, w.state("a"), `echo new > `+w.state("a"))
 	w.holds(w.project+"/.covey/plans/a", "plan")
-	w.holds(w.state("plans/a"), "plan")
+	if w.has(UserFolders) {
+		a.can(`echo plan > ` + w.state("plans/a"))
+		w.holds(w.state("plans/a"), "plan")
+	}
 }
 
 func siblingsAreApart(w *world) {

@@ -12,7 +12,7 @@ func gitCases() []conformance {
 		{"git commit works", commitWorks, needing(Confinement, Overlays)},
 		{"hooks and configuration cannot be changed", gitIsGuarded, confined},
 		{"a submodule's cannot either", submoduleIsGuarded, confined},
-		{"a linked worktree commits, and is guarded", worktreeIsGuarded, confined},
+		{"a linked worktree commits, and is guarded", worktreeIsGuarded, needing(Confinement, UserFolders)},
 		{"a forged git file opens no other repository", forgedGitFile, confined},
 		{"a commondir file ends the sandbox and is removed", commondirIsRemoved, confined},
 	}
@@ -48,7 +48,8 @@ func gitIsGuarded(w *world) {
 	a.can(commit, `: > tools/other; : > scripts/other`)
 	a.cannot(`: > .git/hooks/pre-commit`, `mv .git/hooks .git/old`, `git config core.fsmonitor false`, `: >> .git/config`, `rm .git/config`,
 		`ln .git/config .git/alias`, `mv .git old`, `: > tools/hooks/pre-commit`, `mv tools old`, `: >> scripts/check`, `mv scripts old`,
-		`: >> shared.config`, `: >> .git/config.worktree`, `git config --global alias.a b`)
+		`: >> shared.config`, `: >> .git/config.worktree`)
+	w.spares(a, w.home+"/.gitconfig", `git config --global alias.a b`)
 
 	spec := w.rootSpec()
 	spec.Grant = &hostv1.Grant{Writable: []string{w.project + "/.git/hooks/pre-commit"}}
@@ -77,7 +78,8 @@ func worktreeIsGuarded(w *world) {
 	w.project = w.root + "/linked"
 	a := w.start(w.rootSpec())
 	a.can(commit)
-	a.cannot(`: >> .git`, `git config a.b c`, `: > "$PROJECT/.git/hooks/pre-commit"`, `: >> "$PROJECT/.git/worktrees/linked/commondir"`, `: >> "$PROJECT/file"`)
+	a.cannot(`: >> .git`, `git config a.b c`, `: > "$PROJECT/.git/hooks/pre-commit"`, `: >> "$PROJECT/.git/worktrees/linked/commondir"`)
+	w.spares(a, w.root+"/project/file", `echo new >> "$PROJECT/file"`)
 }
 
 func forgedGitFile(w *world) {

@@ -13,7 +13,7 @@ import (
 
 func networkCases() []conformance {
 	return []conformance{
-		{"the root agent has the host's network", rootSharesNetwork, nil},
+		{"the root agent has the host's network", rootSharesNetwork, needing(HostNetwork)},
 		{"a subagent has its own loopback, and a proxy", childHasOwnNetwork, needing(OwnNetwork, Overlays)},
 		{"the host's sockets are out of reach", socketsAreHidden, needing(Confinement, Overlays)},
 		{"the host's abstract sockets are too", abstractSocketsAreHidden, needing(Confinement, Overlays)},
@@ -30,7 +30,9 @@ func rootSharesNetwork(w *world) {
 	a := w.start(w.rootSpec())
 	a.prints(`"$PROBE" get `+w.server().URL, "200 hello")
 	const resolver = `cat /etc/resolv.conf 2>/dev/null || true`
-	a.prints(resolver, w.host(resolver))
+	if w.has(HostDisk) {
+		a.prints(resolver, w.host(resolver))
+	}
 }
 
 func childHasOwnNetwork(w *world) {

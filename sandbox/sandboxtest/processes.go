@@ -162,7 +162,10 @@ func noTerminal(w *world) {
 func noPrivilege(w *world) {
 	for _, a := range w.both() {
 		a.prints(`grep -h '^Cap[IPEA]' /proc/self/status /proc/$PPID/task/*/status | cut -f2 | sort -u`, "0000000000000000")
-		a.prints(`grep NoNewPrivs /proc/self/status | cut -f2; id -u`, fmt.Sprint("1\n", os.Getuid()))
+		a.prints(`grep NoNewPrivs /proc/self/status | cut -f2`, "1")
+		if w.has(HostDisk) {
+			a.prints(`id -u`, fmt.Sprint(os.Getuid()))
+		}
 		a.cannot(`: < /proc/$PPID/mem`, `readlink /proc/$PPID/fd/0`, `test -w /proc/1/exe`, `: > /proc/1/root$OUTSIDE/a`,
 			`ls -l /proc/1/fd/ | grep -e socket -e ' /'`,
 			`test -w /proc/sys/kernel/hostname`, `test -w /proc/sysrq-trigger`, `test -w /sys/kernel`, `find /dev -type b | grep .`)

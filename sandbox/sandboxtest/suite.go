@@ -2,6 +2,7 @@
 package sandboxtest
 
 import (
+	"cmp"
 	"slices"
 	"testing"
 
@@ -20,12 +21,21 @@ const (
 	OwnNetwork Ability = "own network"
 	// Limits are those on processes and memory.
 	Limits Ability = "limits"
+	// HostDisk is the host's files and programs as the rest of the disk. Image is a container's instead.
+	HostDisk Ability = "the host's disk"
+	Image    Ability = "an image"
+	// UserFolders are the caller's build caches, settings and granted paths outside the project.
+	UserFolders Ability = "the user's folders"
+	// HostNetwork is the root agent's share in the host's network.
+	HostNetwork Ability = "the host's network"
 )
 
 // Subject is the back end under test.
 type Subject struct {
 	New   func(worker string) sandbox.Backend
 	Lacks []Ability
+	// Folder, if set, is where the back end needs all files to be.
+	Folder string
 }
 
 type conformance struct {
@@ -45,7 +55,7 @@ func Run(t *testing.T, subject Subject) {
 	if !abilities.Overlays {
 		lacks = append(slices.Clip(lacks), Overlays)
 	}
-	for _, c := range slices.Concat(processCases(), fileCases(), gitCases(), networkCases(), toolchainCases()) {
+	for _, c := range slices.Concat(processCases(), fileCases(), imageCases(), gitCases(), networkCases(), toolchainCases()) {
 		t.Run(c.name, func(t *testing.T) {
 			for _, need := range c.needs {
 				if slices.Contains(lacks, need) {
@@ -54,9 +64,22 @@ func Run(t *testing.T, subject Subject) {
 			}
 			t.Parallel()
 			// Not under /tmp, which a sandbox replaces: that would hide all that should be read-only.
-			c.run(newWorld(t, backend, "/var/tmp"))
+			c.run(newWorld(t, backend, cmp.Or(subject.Folder, "/var/tmp"), lacks))
 		})
 	}
 }
 
 func needing(abilities ...Ability) []Ability { return abilities }
+
+// Spec describes a root agent in a new project under folder, for a back end's own tests.
+func Spec(t *testing.T, folder string) sandbox.Spec {
+	return newWorld(t, nil, cmp.Or(folder, "/var/tmp"), nil).rootSpec()
+}
+
+// Output runs a script, which must succeed, in a sandbox that it then stops.
+func Output(t *testing.T, backend sandbox.Backend, spec sandbox.Spec, script string) string {
+	t.Helper()
+	a := (&world{T: t, backend: backend}).start(spec)
+	defer a.stop()
+	return a.can(script)
+}

@@ -20,7 +20,7 @@ type toolchain struct {
 func toolchainCases() []conformance {
 	var cases []conformance
 	for _, tool := range toolchains() {
-		cases = append(cases, conformance{tool.program + " works", tool.works, needing(Confinement, Overlays)})
+		cases = append(cases, conformance{tool.program + " works", tool.works, needing(Confinement, Overlays, HostDisk)})
 	}
 	return cases
 }

@@ -8,6 +8,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -24,9 +25,10 @@ type world struct {
 	backend                      sandbox.Backend
 	root, home, project, outside string
 	env                          []string
+	lacks                        []Ability
 }
 
-func newWorld(t *testing.T, backend sandbox.Backend, parent string) *world {
+func newWorld(t *testing.T, backend sandbox.Backend, parent string, lacks []Ability) *world {
 	root, err := os.MkdirTemp(parent, "covey-test-")
 	if err != nil {
 		t.Fatal(err)
@@ -38,7 +40,7 @@ func newWorld(t *testing.T, backend sandbox.Backend, parent string) *world {
 		}
 	})
 	w := worldAt(root)
-	w.T, w.backend = t, backend
+	w.T, w.backend, w.lacks = t, backend, lacks
 	w.host(`mkdir "$HOME" "$PROJECT" "$OUTSIDE"`)
 	return w
 }
@@ -52,6 +54,8 @@ func worldAt(root string) *world {
 	}
 	return w
 }
+
+func (w *world) has(ability Ability) bool { return !slices.Contains(w.lacks, ability) }
 
 func self() string {
 	path, _ := os.Executable()
@@ -84,6 +88,14 @@ func (w *world) holds(path, want string) {
 	if want == "" && !errors.Is(err, fs.ErrNotExist) || strings.TrimSpace(string(got)) != want {
 		w.Errorf("%s holds %q (%v), want %q", path, got, err, want)
 	}
+}
+
+// spares checks that a script, whether it fails or writes to an image's own files, leaves the host's file alone.
+func (w *world) spares(a agent, path, script string) {
+	w.Helper()
+	before, _ := os.ReadFile(path)
+	a.try(script)
+	w.holds(path, strings.TrimSpace(string(before)))
 }
 
 // rootSpec describes the root agent, which works in the checkout.

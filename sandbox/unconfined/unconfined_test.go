@@ -8,7 +8,7 @@ import (
 
 var subject = sandboxtest.Subject{
 	New:   New,
-	Lacks: []sandboxtest.Ability{sandboxtest.Confinement, sandboxtest.OwnNetwork, sandboxtest.Limits},
+	Lacks: []sandboxtest.Ability{sandboxtest.Confinement, sandboxtest.OwnNetwork, sandboxtest.Limits, sandboxtest.Image},
 }
 
 func TestMain(m *testing.M) { sandboxtest.Main(m, subject) }
