@@ -434,7 +434,10 @@ type ToolResult struct {
 	// The content hash of each file that the call showed or wrote, by absolute path.
 	Seen map[string]string `protobuf:"bytes,11,rep,name=seen,proto3" json:"seen,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	// The call spent its time waiting, so repeating it is no doom loop.
-	Waited        bool `protobuf:"varint,12,opt,name=waited,proto3" json:"waited,omitempty"`
+	Waited bool `protobuf:"varint,12,opt,name=waited,proto3" json:"waited,omitempty"`
+	// The instruction files of the folders that the call reached, by path in the project. Never stored:
+	// those that are new to the agent are moved into the output.
+	Instructions  map[string]string `protobuf:"bytes,13,rep,name=instructions,proto3" json:"instructions,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -551,6 +554,13 @@ func (x *ToolResult) GetWaited() bool {
 		return x.Waited
 	}
 	return false
+}
+
+func (x *ToolResult) GetInstructions() map[string]string {
+	if x != nil {
+		return x.Instructions
+	}
+	return nil
 }
 
 // FileChange is one path before and after. A missing side means that the path did not exist.
@@ -857,7 +867,7 @@ const file_covey_v1_message_proto_rawDesc = "" +
 	"\rmodel_call_id\x18\x02 \x01(\tR\vmodelCallId\x12\x12\n" +
 	"\x04tool\x18\x03 \x01(\tR\x04tool\x12\x1c\n" +
 	"\targuments\x18\x04 \x01(\tR\targuments\x12/\n" +
-	"\x13malformed_arguments\x18\x05 \x01(\tR\x12malformedArguments\"\xe3\x03\n" +
+	"\x13malformed_arguments\x18\x05 \x01(\tR\x12malformedArguments\"\xf0\x04\n" +
 	"\n" +
 	"ToolResult\x12\x17\n" +
 	"\acall_id\x18\x01 \x01(\tR\x06callId\x12\"\n" +
@@ -872,8 +882,12 @@ const file_covey_v1_message_proto_rawDesc = "" +
 	"\runsaved_paths\x18\n" +
 	" \x03(\tR\funsavedPaths\x122\n" +
 	"\x04seen\x18\v \x03(\v2\x1e.covey.v1.ToolResult.SeenEntryR\x04seen\x12\x16\n" +
-	"\x06waited\x18\f \x01(\bR\x06waited\x1a7\n" +
+	"\x06waited\x18\f \x01(\bR\x06waited\x12J\n" +
+	"\finstructions\x18\r \x03(\v2&.covey.v1.ToolResult.InstructionsEntryR\finstructions\x1a7\n" +
 	"\tSeenEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\x1a?\n" +
+	"\x11InstructionsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01B\f\n" +
 	"\n" +
@@ -917,7 +931,7 @@ func file_covey_v1_message_proto_rawDescGZIP() []byte {
 }
 
 var file_covey_v1_message_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_covey_v1_message_proto_msgTypes = make([]protoimpl.MessageInfo, 10)
+var file_covey_v1_message_proto_msgTypes = make([]protoimpl.MessageInfo, 11)
 var file_covey_v1_message_proto_goTypes = []any{
 	(Role)(0),           // 0: covey.v1.Role
 	(*Message)(nil),     // 1: covey.v1.Message
@@ -930,6 +944,7 @@ var file_covey_v1_message_proto_goTypes = []any{
 	(*Usage)(nil),       // 8: covey.v1.Usage
 	(*Todo)(nil),        // 9: covey.v1.Todo
 	nil,                 // 10: covey.v1.ToolResult.SeenEntry
+	nil,                 // 11: covey.v1.ToolResult.InstructionsEntry
 }
 var file_covey_v1_message_proto_depIdxs = []int32{
 	0,  // 0: covey.v1.Message.role:type_name -> covey.v1.Role
@@ -940,13 +955,14 @@ var file_covey_v1_message_proto_depIdxs = []int32{
 	3,  // 5: covey.v1.ToolResult.attachments:type_name -> covey.v1.Attachment
 	6,  // 6: covey.v1.ToolResult.changes:type_name -> covey.v1.FileChange
 	10, // 7: covey.v1.ToolResult.seen:type_name -> covey.v1.ToolResult.SeenEntry
-	7,  // 8: covey.v1.FileChange.before:type_name -> covey.v1.FileVersion
-	7,  // 9: covey.v1.FileChange.after:type_name -> covey.v1.FileVersion
-	10, // [10:10] is the sub-list for method output_type
-	10, // [10:10] is the sub-list for method input_type
-	10, // [10:10] is the sub-list for extension type_name
-	10, // [10:10] is the sub-list for extension extendee
-	0,  // [0:10] is the sub-list for field type_name
+	11, // 8: covey.v1.ToolResult.instructions:type_name -> covey.v1.ToolResult.InstructionsEntry
+	7,  // 9: covey.v1.FileChange.before:type_name -> covey.v1.FileVersion
+	7,  // 10: covey.v1.FileChange.after:type_name -> covey.v1.FileVersion
+	11, // [11:11] is the sub-list for method output_type
+	11, // [11:11] is the sub-list for method input_type
+	11, // [11:11] is the sub-list for extension type_name
+	11, // [11:11] is the sub-list for extension extendee
+	0,  // [0:11] is the sub-list for field type_name
 }
 
 func init() { file_covey_v1_message_proto_init() }
@@ -968,7 +984,7 @@ func file_covey_v1_message_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_covey_v1_message_proto_rawDesc), len(file_covey_v1_message_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   10,
+			NumMessages:   11,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -144,7 +144,9 @@ type PromptRequest struct {
 	// Fail unless the session is running.
 	SteerOnly bool `protobuf:"varint,11,opt,name=steer_only,json=steerOnly,proto3" json:"steer_only,omitempty"`
 	// A random id that makes it safe to send the request again.
-	RequestId     string `protobuf:"bytes,12,opt,name=request_id,json=requestId,proto3" json:"request_id,omitempty"`
+	RequestId string `protobuf:"bytes,12,opt,name=request_id,json=requestId,proto3" json:"request_id,omitempty"`
+	// Hand the text to this subagent, as a task call, before the agent replies. The session must be idle.
+	Subagent      string `protobuf:"bytes,13,opt,name=subagent,proto3" json:"subagent,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -259,6 +261,13 @@ func (x *PromptRequest) GetSteerOnly() bool {
 func (x *PromptRequest) GetRequestId() string {
 	if x != nil {
 		return x.RequestId
+	}
+	return ""
+}
+
+func (x *PromptRequest) GetSubagent() string {
+	if x != nil {
+		return x.Subagent
 	}
 	return ""
 }
@@ -2538,11 +2547,508 @@ func (x *Check) GetDetail() string {
 	return ""
 }
 
+type ShellRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Its text is the command. It needs a caller and a request id, and its session must be idle.
+	Prompt        *PromptRequest `protobuf:"bytes,1,opt,name=prompt,proto3" json:"prompt,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ShellRequest) Reset() {
+	*x = ShellRequest{}
+	mi := &file_covey_v1_service_proto_msgTypes[45]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ShellRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ShellRequest) ProtoMessage() {}
+
+func (x *ShellRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_covey_v1_service_proto_msgTypes[45]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ShellRequest.ProtoReflect.Descriptor instead.
+func (*ShellRequest) Descriptor() ([]byte, []int) {
+	return file_covey_v1_service_proto_rawDescGZIP(), []int{45}
+}
+
+func (x *ShellRequest) GetPrompt() *PromptRequest {
+	if x != nil {
+		return x.Prompt
+	}
+	return nil
+}
+
+type ShellResponse struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Session       *Session               `protobuf:"bytes,1,opt,name=session,proto3" json:"session,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ShellResponse) Reset() {
+	*x = ShellResponse{}
+	mi := &file_covey_v1_service_proto_msgTypes[46]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ShellResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ShellResponse) ProtoMessage() {}
+
+func (x *ShellResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_covey_v1_service_proto_msgTypes[46]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ShellResponse.ProtoReflect.Descriptor instead.
+func (*ShellResponse) Descriptor() ([]byte, []int) {
+	return file_covey_v1_service_proto_rawDescGZIP(), []int{46}
+}
+
+func (x *ShellResponse) GetSession() *Session {
+	if x != nil {
+		return x.Session
+	}
+	return nil
+}
+
+type DescribeProjectRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Caller        *Caller                `protobuf:"bytes,1,opt,name=caller,proto3" json:"caller,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *DescribeProjectRequest) Reset() {
+	*x = DescribeProjectRequest{}
+	mi := &file_covey_v1_service_proto_msgTypes[47]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *DescribeProjectRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*DescribeProjectRequest) ProtoMessage() {}
+
+func (x *DescribeProjectRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_covey_v1_service_proto_msgTypes[47]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use DescribeProjectRequest.ProtoReflect.Descriptor instead.
+func (*DescribeProjectRequest) Descriptor() ([]byte, []int) {
+	return file_covey_v1_service_proto_rawDescGZIP(), []int{47}
+}
+
+func (x *DescribeProjectRequest) GetCaller() *Caller {
+	if x != nil {
+		return x.Caller
+	}
+	return nil
+}
+
+type DescribeProjectResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// By name, without those that are hidden or disabled.
+	Agents       []*Agent `protobuf:"bytes,1,rep,name=agents,proto3" json:"agents,omitempty"`
+	DefaultAgent string   `protobuf:"bytes,2,opt,name=default_agent,json=defaultAgent,proto3" json:"default_agent,omitempty"`
+	// Why commands run with no sandbox; empty if they have one.
+	Unconfined    string `protobuf:"bytes,3,opt,name=unconfined,proto3" json:"unconfined,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *DescribeProjectResponse) Reset() {
+	*x = DescribeProjectResponse{}
+	mi := &file_covey_v1_service_proto_msgTypes[48]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *DescribeProjectResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*DescribeProjectResponse) ProtoMessage() {}
+
+func (x *DescribeProjectResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_covey_v1_service_proto_msgTypes[48]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use DescribeProjectResponse.ProtoReflect.Descriptor instead.
+func (*DescribeProjectResponse) Descriptor() ([]byte, []int) {
+	return file_covey_v1_service_proto_rawDescGZIP(), []int{48}
+}
+
+func (x *DescribeProjectResponse) GetAgents() []*Agent {
+	if x != nil {
+		return x.Agents
+	}
+	return nil
+}
+
+func (x *DescribeProjectResponse) GetDefaultAgent() string {
+	if x != nil {
+		return x.DefaultAgent
+	}
+	return ""
+}
+
+func (x *DescribeProjectResponse) GetUnconfined() string {
+	if x != nil {
+		return x.Unconfined
+	}
+	return ""
+}
+
+type Agent struct {
+	state       protoimpl.MessageState `protogen:"open.v1"`
+	Name        string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	Description string                 `protobuf:"bytes,2,opt,name=description,proto3" json:"description,omitempty"`
+	// As the user wrote it: "#rrggbb" or the name of a theme's colour.
+	Color string `protobuf:"bytes,3,opt,name=color,proto3" json:"color,omitempty"`
+	// The model that it uses unless a prompt names another; may be empty.
+	Model string `protobuf:"bytes,4,opt,name=model,proto3" json:"model,omitempty"`
+	// A user may talk to it.
+	Primary bool `protobuf:"varint,5,opt,name=primary,proto3" json:"primary,omitempty"`
+	// It may be given a task.
+	Subagent      bool `protobuf:"varint,6,opt,name=subagent,proto3" json:"subagent,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Agent) Reset() {
+	*x = Agent{}
+	mi := &file_covey_v1_service_proto_msgTypes[49]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Agent) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Agent) ProtoMessage() {}
+
+func (x *Agent) ProtoReflect() protoreflect.Message {
+	mi := &file_covey_v1_service_proto_msgTypes[49]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Agent.ProtoReflect.Descriptor instead.
+func (*Agent) Descriptor() ([]byte, []int) {
+	return file_covey_v1_service_proto_rawDescGZIP(), []int{49}
+}
+
+func (x *Agent) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+func (x *Agent) GetDescription() string {
+	if x != nil {
+		return x.Description
+	}
+	return ""
+}
+
+func (x *Agent) GetColor() string {
+	if x != nil {
+		return x.Color
+	}
+	return ""
+}
+
+func (x *Agent) GetModel() string {
+	if x != nil {
+		return x.Model
+	}
+	return ""
+}
+
+func (x *Agent) GetPrimary() bool {
+	if x != nil {
+		return x.Primary
+	}
+	return false
+}
+
+func (x *Agent) GetSubagent() bool {
+	if x != nil {
+		return x.Subagent
+	}
+	return false
+}
+
+type ListFilesRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Caller        *Caller                `protobuf:"bytes,1,opt,name=caller,proto3" json:"caller,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ListFilesRequest) Reset() {
+	*x = ListFilesRequest{}
+	mi := &file_covey_v1_service_proto_msgTypes[50]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ListFilesRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ListFilesRequest) ProtoMessage() {}
+
+func (x *ListFilesRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_covey_v1_service_proto_msgTypes[50]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ListFilesRequest.ProtoReflect.Descriptor instead.
+func (*ListFilesRequest) Descriptor() ([]byte, []int) {
+	return file_covey_v1_service_proto_rawDescGZIP(), []int{50}
+}
+
+func (x *ListFilesRequest) GetCaller() *Caller {
+	if x != nil {
+		return x.Caller
+	}
+	return nil
+}
+
+type ListFilesResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Relative to the caller's directory, in no order. At most 500,000, and only names that are UTF-8.
+	Paths         []string `protobuf:"bytes,1,rep,name=paths,proto3" json:"paths,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ListFilesResponse) Reset() {
+	*x = ListFilesResponse{}
+	mi := &file_covey_v1_service_proto_msgTypes[51]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ListFilesResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ListFilesResponse) ProtoMessage() {}
+
+func (x *ListFilesResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_covey_v1_service_proto_msgTypes[51]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ListFilesResponse.ProtoReflect.Descriptor instead.
+func (*ListFilesResponse) Descriptor() ([]byte, []int) {
+	return file_covey_v1_service_proto_rawDescGZIP(), []int{51}
+}
+
+func (x *ListFilesResponse) GetPaths() []string {
+	if x != nil {
+		return x.Paths
+	}
+	return nil
+}
+
+type ReadFileRequest struct {
+	state  protoimpl.MessageState `protogen:"open.v1"`
+	Caller *Caller                `protobuf:"bytes,1,opt,name=caller,proto3" json:"caller,omitempty"`
+	Agent  string                 `protobuf:"bytes,2,opt,name=agent,proto3" json:"agent,omitempty"`
+	// Absolute, or from the caller's directory or ~.
+	Path string `protobuf:"bytes,3,opt,name=path,proto3" json:"path,omitempty"`
+	// The `guard` of an earlier response, which the user has seen and accepted.
+	Accepted      string `protobuf:"bytes,4,opt,name=accepted,proto3" json:"accepted,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ReadFileRequest) Reset() {
+	*x = ReadFileRequest{}
+	mi := &file_covey_v1_service_proto_msgTypes[52]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ReadFileRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ReadFileRequest) ProtoMessage() {}
+
+func (x *ReadFileRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_covey_v1_service_proto_msgTypes[52]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ReadFileRequest.ProtoReflect.Descriptor instead.
+func (*ReadFileRequest) Descriptor() ([]byte, []int) {
+	return file_covey_v1_service_proto_rawDescGZIP(), []int{52}
+}
+
+func (x *ReadFileRequest) GetCaller() *Caller {
+	if x != nil {
+		return x.Caller
+	}
+	return nil
+}
+
+func (x *ReadFileRequest) GetAgent() string {
+	if x != nil {
+		return x.Agent
+	}
+	return ""
+}
+
+func (x *ReadFileRequest) GetPath() string {
+	if x != nil {
+		return x.Path
+	}
+	return ""
+}
+
+func (x *ReadFileRequest) GetAccepted() string {
+	if x != nil {
+		return x.Accepted
+	}
+	return ""
+}
+
+// A path that is no regular file gives NOT_FOUND, and one that a rule denies PERMISSION_DENIED.
+type ReadFileResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// At most 20 MB.
+	Content []byte `protobuf:"bytes,1,opt,name=content,proto3" json:"content,omitempty"`
+	// Set in place of the content if a rule asks first: the real path, and the rules.
+	Guard         string `protobuf:"bytes,2,opt,name=guard,proto3" json:"guard,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ReadFileResponse) Reset() {
+	*x = ReadFileResponse{}
+	mi := &file_covey_v1_service_proto_msgTypes[53]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ReadFileResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ReadFileResponse) ProtoMessage() {}
+
+func (x *ReadFileResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_covey_v1_service_proto_msgTypes[53]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ReadFileResponse.ProtoReflect.Descriptor instead.
+func (*ReadFileResponse) Descriptor() ([]byte, []int) {
+	return file_covey_v1_service_proto_rawDescGZIP(), []int{53}
+}
+
+func (x *ReadFileResponse) GetContent() []byte {
+	if x != nil {
+		return x.Content
+	}
+	return nil
+}
+
+func (x *ReadFileResponse) GetGuard() string {
+	if x != nil {
+		return x.Guard
+	}
+	return ""
+}
+
 var File_covey_v1_service_proto protoreflect.FileDescriptor
 
 const file_covey_v1_service_proto_rawDesc = "" +
 	"\n" +
-	"\x16covey/v1/service.proto\x12\bcovey.v1\x1a\x12covey/v1/ask.proto\x1a\x14covey/v1/event.proto\x1a\x16covey/v1/message.proto\x1a\x16covey/v1/session.proto\"\x83\x03\n" +
+	"\x16covey/v1/service.proto\x12\bcovey.v1\x1a\x12covey/v1/ask.proto\x1a\x14covey/v1/event.proto\x1a\x12covey/v1/mcp.proto\x1a\x16covey/v1/message.proto\x1a\x16covey/v1/session.proto\"\x9f\x03\n" +
 	"\rPromptRequest\x12\x1d\n" +
 	"\n" +
 	"session_id\x18\x01 \x01(\tR\tsessionId\x12(\n" +
@@ -2559,7 +3065,8 @@ const file_covey_v1_service_proto_rawDesc = "" +
 	"\n" +
 	"steer_only\x18\v \x01(\bR\tsteerOnly\x12\x1d\n" +
 	"\n" +
-	"request_id\x18\f \x01(\tR\trequestId\"O\n" +
+	"request_id\x18\f \x01(\tR\trequestId\x12\x1a\n" +
+	"\bsubagent\x18\r \x01(\tR\bsubagent\"O\n" +
 	"\x0ePromptResponse\x12+\n" +
 	"\asession\x18\x01 \x01(\v2\x11.covey.v1.SessionR\asession\x12\x10\n" +
 	"\x03seq\x18\x02 \x01(\x03R\x03seq\"\x85\x01\n" +
@@ -2704,7 +3211,38 @@ const file_covey_v1_service_proto_rawDesc = "" +
 	"\x05Check\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12(\n" +
 	"\x06health\x18\x02 \x01(\x0e2\x10.covey.v1.HealthR\x06health\x12\x16\n" +
-	"\x06detail\x18\x03 \x01(\tR\x06detail*r\n" +
+	"\x06detail\x18\x03 \x01(\tR\x06detail\"?\n" +
+	"\fShellRequest\x12/\n" +
+	"\x06prompt\x18\x01 \x01(\v2\x17.covey.v1.PromptRequestR\x06prompt\"<\n" +
+	"\rShellResponse\x12+\n" +
+	"\asession\x18\x01 \x01(\v2\x11.covey.v1.SessionR\asession\"B\n" +
+	"\x16DescribeProjectRequest\x12(\n" +
+	"\x06caller\x18\x01 \x01(\v2\x10.covey.v1.CallerR\x06caller\"\x87\x01\n" +
+	"\x17DescribeProjectResponse\x12'\n" +
+	"\x06agents\x18\x01 \x03(\v2\x0f.covey.v1.AgentR\x06agents\x12#\n" +
+	"\rdefault_agent\x18\x02 \x01(\tR\fdefaultAgent\x12\x1e\n" +
+	"\n" +
+	"unconfined\x18\x03 \x01(\tR\n" +
+	"unconfined\"\x9f\x01\n" +
+	"\x05Agent\x12\x12\n" +
+	"\x04name\x18\x01 \x01(\tR\x04name\x12 \n" +
+	"\vdescription\x18\x02 \x01(\tR\vdescription\x12\x14\n" +
+	"\x05color\x18\x03 \x01(\tR\x05color\x12\x14\n" +
+	"\x05model\x18\x04 \x01(\tR\x05model\x12\x18\n" +
+	"\aprimary\x18\x05 \x01(\bR\aprimary\x12\x1a\n" +
+	"\bsubagent\x18\x06 \x01(\bR\bsubagent\"<\n" +
+	"\x10ListFilesRequest\x12(\n" +
+	"\x06caller\x18\x01 \x01(\v2\x10.covey.v1.CallerR\x06caller\")\n" +
+	"\x11ListFilesResponse\x12\x14\n" +
+	"\x05paths\x18\x01 \x03(\tR\x05paths\"\x81\x01\n" +
+	"\x0fReadFileRequest\x12(\n" +
+	"\x06caller\x18\x01 \x01(\v2\x10.covey.v1.CallerR\x06caller\x12\x14\n" +
+	"\x05agent\x18\x02 \x01(\tR\x05agent\x12\x12\n" +
+	"\x04path\x18\x03 \x01(\tR\x04path\x12\x1a\n" +
+	"\baccepted\x18\x04 \x01(\tR\baccepted\"B\n" +
+	"\x10ReadFileResponse\x12\x18\n" +
+	"\acontent\x18\x01 \x01(\fR\acontent\x12\x14\n" +
+	"\x05guard\x18\x02 \x01(\tR\x05guard*r\n" +
 	"\tDeltaKind\x12\x1a\n" +
 	"\x16DELTA_KIND_UNSPECIFIED\x10\x00\x12\x13\n" +
 	"\x0fDELTA_KIND_TEXT\x10\x01\x12\x18\n" +
@@ -2714,12 +3252,13 @@ const file_covey_v1_service_proto_rawDesc = "" +
 	"\x12HEALTH_UNSPECIFIED\x10\x00\x12\r\n" +
 	"\tHEALTH_OK\x10\x01\x12\x12\n" +
 	"\x0eHEALTH_WARNING\x10\x02\x12\x11\n" +
-	"\rHEALTH_BROKEN\x10\x032\xc9\v\n" +
+	"\rHEALTH_BROKEN\x10\x032\xd9\x0f\n" +
 	"\fCoveyService\x12;\n" +
 	"\x06Prompt\x12\x17.covey.v1.PromptRequest\x1a\x18.covey.v1.PromptResponse\x12;\n" +
 	"\x06Resume\x12\x17.covey.v1.ResumeRequest\x1a\x18.covey.v1.ResumeResponse\x12;\n" +
 	"\x06Cancel\x12\x17.covey.v1.CancelRequest\x1a\x18.covey.v1.CancelResponse\x12>\n" +
-	"\aCompact\x12\x18.covey.v1.CompactRequest\x1a\x19.covey.v1.CompactResponse\x12:\n" +
+	"\aCompact\x12\x18.covey.v1.CompactRequest\x1a\x19.covey.v1.CompactResponse\x128\n" +
+	"\x05Shell\x12\x16.covey.v1.ShellRequest\x1a\x17.covey.v1.ShellResponse\x12:\n" +
 	"\x05Watch\x12\x16.covey.v1.WatchRequest\x1a\x17.covey.v1.WatchResponse0\x01\x12G\n" +
 	"\n" +
 	"ListEvents\x12\x1b.covey.v1.ListEventsRequest\x1a\x1c.covey.v1.ListEventsResponse\x12G\n" +
@@ -2739,7 +3278,13 @@ const file_covey_v1_service_proto_rawDesc = "" +
 	"\x04Diff\x12\x15.covey.v1.DiffRequest\x1a\x16.covey.v1.DiffResponse0\x01\x12G\n" +
 	"\n" +
 	"ListModels\x12\x1b.covey.v1.ListModelsRequest\x1a\x1c.covey.v1.ListModelsResponse\x12A\n" +
-	"\bDiagnose\x12\x19.covey.v1.DiagnoseRequest\x1a\x1a.covey.v1.DiagnoseResponseB3Z1github.com/covey-dev/covey/proto/covey/v1;coveyv1b\x06proto3"
+	"\bDiagnose\x12\x19.covey.v1.DiagnoseRequest\x1a\x1a.covey.v1.DiagnoseResponse\x12V\n" +
+	"\x0fDescribeProject\x12 .covey.v1.DescribeProjectRequest\x1a!.covey.v1.DescribeProjectResponse\x12D\n" +
+	"\tListFiles\x12\x1a.covey.v1.ListFilesRequest\x1a\x1b.covey.v1.ListFilesResponse\x12A\n" +
+	"\bReadFile\x12\x19.covey.v1.ReadFileRequest\x1a\x1a.covey.v1.ReadFileResponse\x12S\n" +
+	"\x0eListMcpServers\x12\x1f.covey.v1.ListMcpServersRequest\x1a .covey.v1.ListMcpServersResponse\x12M\n" +
+	"\fGetMcpPrompt\x12\x1d.covey.v1.GetMcpPromptRequest\x1a\x1e.covey.v1.GetMcpPromptResponse\x12O\n" +
+	"\fAuthorizeMcp\x12\x1d.covey.v1.AuthorizeMcpRequest\x1a\x1e.covey.v1.AuthorizeMcpResponse0\x01B3Z1github.com/covey-dev/covey/proto/covey/v1;coveyv1b\x06proto3"
 
 var (
 	file_covey_v1_service_proto_rawDescOnce sync.Once
@@ -2754,145 +3299,180 @@ func file_covey_v1_service_proto_rawDescGZIP() []byte {
 }
 
 var file_covey_v1_service_proto_enumTypes = make([]protoimpl.EnumInfo, 2)
-var file_covey_v1_service_proto_msgTypes = make([]protoimpl.MessageInfo, 45)
+var file_covey_v1_service_proto_msgTypes = make([]protoimpl.MessageInfo, 54)
 var file_covey_v1_service_proto_goTypes = []any{
-	(DeltaKind)(0),                 // 0: covey.v1.DeltaKind
-	(Health)(0),                    // 1: covey.v1.Health
-	(*PromptRequest)(nil),          // 2: covey.v1.PromptRequest
-	(*PromptResponse)(nil),         // 3: covey.v1.PromptResponse
-	(*ResumeRequest)(nil),          // 4: covey.v1.ResumeRequest
-	(*ResumeResponse)(nil),         // 5: covey.v1.ResumeResponse
-	(*CancelRequest)(nil),          // 6: covey.v1.CancelRequest
-	(*CancelResponse)(nil),         // 7: covey.v1.CancelResponse
-	(*CompactRequest)(nil),         // 8: covey.v1.CompactRequest
-	(*CompactResponse)(nil),        // 9: covey.v1.CompactResponse
-	(*WatchRequest)(nil),           // 10: covey.v1.WatchRequest
-	(*WatchResponse)(nil),          // 11: covey.v1.WatchResponse
-	(*Delta)(nil),                  // 12: covey.v1.Delta
-	(*ListEventsRequest)(nil),      // 13: covey.v1.ListEventsRequest
-	(*ListEventsResponse)(nil),     // 14: covey.v1.ListEventsResponse
-	(*GetSessionRequest)(nil),      // 15: covey.v1.GetSessionRequest
-	(*GetSessionResponse)(nil),     // 16: covey.v1.GetSessionResponse
-	(*ListSessionsRequest)(nil),    // 17: covey.v1.ListSessionsRequest
-	(*ListSessionsResponse)(nil),   // 18: covey.v1.ListSessionsResponse
-	(*RenameSessionRequest)(nil),   // 19: covey.v1.RenameSessionRequest
-	(*RenameSessionResponse)(nil),  // 20: covey.v1.RenameSessionResponse
-	(*ForkSessionRequest)(nil),     // 21: covey.v1.ForkSessionRequest
-	(*ForkSessionResponse)(nil),    // 22: covey.v1.ForkSessionResponse
-	(*DeleteSessionRequest)(nil),   // 23: covey.v1.DeleteSessionRequest
-	(*DeleteSessionResponse)(nil),  // 24: covey.v1.DeleteSessionResponse
-	(*ImportSessionRequest)(nil),   // 25: covey.v1.ImportSessionRequest
-	(*ImportSessionResponse)(nil),  // 26: covey.v1.ImportSessionResponse
-	(*ListAsksRequest)(nil),        // 27: covey.v1.ListAsksRequest
-	(*ListAsksResponse)(nil),       // 28: covey.v1.ListAsksResponse
-	(*AnswerAskRequest)(nil),       // 29: covey.v1.AnswerAskRequest
-	(*AnswerAskResponse)(nil),      // 30: covey.v1.AnswerAskResponse
-	(*ListApprovalsRequest)(nil),   // 31: covey.v1.ListApprovalsRequest
-	(*ListApprovalsResponse)(nil),  // 32: covey.v1.ListApprovalsResponse
-	(*RevokeApprovalRequest)(nil),  // 33: covey.v1.RevokeApprovalRequest
-	(*RevokeApprovalResponse)(nil), // 34: covey.v1.RevokeApprovalResponse
-	(*UndoRequest)(nil),            // 35: covey.v1.UndoRequest
-	(*UndoResponse)(nil),           // 36: covey.v1.UndoResponse
-	(*RedoRequest)(nil),            // 37: covey.v1.RedoRequest
-	(*RedoResponse)(nil),           // 38: covey.v1.RedoResponse
-	(*DiffRequest)(nil),            // 39: covey.v1.DiffRequest
-	(*DiffResponse)(nil),           // 40: covey.v1.DiffResponse
-	(*ListModelsRequest)(nil),      // 41: covey.v1.ListModelsRequest
-	(*ListModelsResponse)(nil),     // 42: covey.v1.ListModelsResponse
-	(*Model)(nil),                  // 43: covey.v1.Model
-	(*DiagnoseRequest)(nil),        // 44: covey.v1.DiagnoseRequest
-	(*DiagnoseResponse)(nil),       // 45: covey.v1.DiagnoseResponse
-	(*Check)(nil),                  // 46: covey.v1.Check
-	(*Caller)(nil),                 // 47: covey.v1.Caller
-	(*Attachment)(nil),             // 48: covey.v1.Attachment
-	(*AskPolicy)(nil),              // 49: covey.v1.AskPolicy
-	(*Session)(nil),                // 50: covey.v1.Session
-	(*Event)(nil),                  // 51: covey.v1.Event
-	(*Ask)(nil),                    // 52: covey.v1.Ask
-	(*Answer)(nil),                 // 53: covey.v1.Answer
-	(*Approval)(nil),               // 54: covey.v1.Approval
-	(*FileChange)(nil),             // 55: covey.v1.FileChange
+	(DeltaKind)(0),                  // 0: covey.v1.DeltaKind
+	(Health)(0),                     // 1: covey.v1.Health
+	(*PromptRequest)(nil),           // 2: covey.v1.PromptRequest
+	(*PromptResponse)(nil),          // 3: covey.v1.PromptResponse
+	(*ResumeRequest)(nil),           // 4: covey.v1.ResumeRequest
+	(*ResumeResponse)(nil),          // 5: covey.v1.ResumeResponse
+	(*CancelRequest)(nil),           // 6: covey.v1.CancelRequest
+	(*CancelResponse)(nil),          // 7: covey.v1.CancelResponse
+	(*CompactRequest)(nil),          // 8: covey.v1.CompactRequest
+	(*CompactResponse)(nil),         // 9: covey.v1.CompactResponse
+	(*WatchRequest)(nil),            // 10: covey.v1.WatchRequest
+	(*WatchResponse)(nil),           // 11: covey.v1.WatchResponse
+	(*Delta)(nil),                   // 12: covey.v1.Delta
+	(*ListEventsRequest)(nil),       // 13: covey.v1.ListEventsRequest
+	(*ListEventsResponse)(nil),      // 14: covey.v1.ListEventsResponse
+	(*GetSessionRequest)(nil),       // 15: covey.v1.GetSessionRequest
+	(*GetSessionResponse)(nil),      // 16: covey.v1.GetSessionResponse
+	(*ListSessionsRequest)(nil),     // 17: covey.v1.ListSessionsRequest
+	(*ListSessionsResponse)(nil),    // 18: covey.v1.ListSessionsResponse
+	(*RenameSessionRequest)(nil),    // 19: covey.v1.RenameSessionRequest
+	(*RenameSessionResponse)(nil),   // 20: covey.v1.RenameSessionResponse
+	(*ForkSessionRequest)(nil),      // 21: covey.v1.ForkSessionRequest
+	(*ForkSessionResponse)(nil),     // 22: covey.v1.ForkSessionResponse
+	(*DeleteSessionRequest)(nil),    // 23: covey.v1.DeleteSessionRequest
+	(*DeleteSessionResponse)(nil),   // 24: covey.v1.DeleteSessionResponse
+	(*ImportSessionRequest)(nil),    // 25: covey.v1.ImportSessionRequest
+	(*ImportSessionResponse)(nil),   // 26: covey.v1.ImportSessionResponse
+	(*ListAsksRequest)(nil),         // 27: covey.v1.ListAsksRequest
+	(*ListAsksResponse)(nil),        // 28: covey.v1.ListAsksResponse
+	(*AnswerAskRequest)(nil),        // 29: covey.v1.AnswerAskRequest
+	(*AnswerAskResponse)(nil),       // 30: covey.v1.AnswerAskResponse
+	(*ListApprovalsRequest)(nil),    // 31: covey.v1.ListApprovalsRequest
+	(*ListApprovalsResponse)(nil),   // 32: covey.v1.ListApprovalsResponse
+	(*RevokeApprovalRequest)(nil),   // 33: covey.v1.RevokeApprovalRequest
+	(*RevokeApprovalResponse)(nil),  // 34: covey.v1.RevokeApprovalResponse
+	(*UndoRequest)(nil),             // 35: covey.v1.UndoRequest
+	(*UndoResponse)(nil),            // 36: covey.v1.UndoResponse
+	(*RedoRequest)(nil),             // 37: covey.v1.RedoRequest
+	(*RedoResponse)(nil),            // 38: covey.v1.RedoResponse
+	(*DiffRequest)(nil),             // 39: covey.v1.DiffRequest
+	(*DiffResponse)(nil),            // 40: covey.v1.DiffResponse
+	(*ListModelsRequest)(nil),       // 41: covey.v1.ListModelsRequest
+	(*ListModelsResponse)(nil),      // 42: covey.v1.ListModelsResponse
+	(*Model)(nil),                   // 43: covey.v1.Model
+	(*DiagnoseRequest)(nil),         // 44: covey.v1.DiagnoseRequest
+	(*DiagnoseResponse)(nil),        // 45: covey.v1.DiagnoseResponse
+	(*Check)(nil),                   // 46: covey.v1.Check
+	(*ShellRequest)(nil),            // 47: covey.v1.ShellRequest
+	(*ShellResponse)(nil),           // 48: covey.v1.ShellResponse
+	(*DescribeProjectRequest)(nil),  // 49: covey.v1.DescribeProjectRequest
+	(*DescribeProjectResponse)(nil), // 50: covey.v1.DescribeProjectResponse
+	(*Agent)(nil),                   // 51: covey.v1.Agent
+	(*ListFilesRequest)(nil),        // 52: covey.v1.ListFilesRequest
+	(*ListFilesResponse)(nil),       // 53: covey.v1.ListFilesResponse
+	(*ReadFileRequest)(nil),         // 54: covey.v1.ReadFileRequest
+	(*ReadFileResponse)(nil),        // 55: covey.v1.ReadFileResponse
+	(*Caller)(nil),                  // 56: covey.v1.Caller
+	(*Attachment)(nil),              // 57: covey.v1.Attachment
+	(*AskPolicy)(nil),               // 58: covey.v1.AskPolicy
+	(*Session)(nil),                 // 59: covey.v1.Session
+	(*Event)(nil),                   // 60: covey.v1.Event
+	(*Ask)(nil),                     // 61: covey.v1.Ask
+	(*Answer)(nil),                  // 62: covey.v1.Answer
+	(*Approval)(nil),                // 63: covey.v1.Approval
+	(*FileChange)(nil),              // 64: covey.v1.FileChange
+	(*ListMcpServersRequest)(nil),   // 65: covey.v1.ListMcpServersRequest
+	(*GetMcpPromptRequest)(nil),     // 66: covey.v1.GetMcpPromptRequest
+	(*AuthorizeMcpRequest)(nil),     // 67: covey.v1.AuthorizeMcpRequest
+	(*ListMcpServersResponse)(nil),  // 68: covey.v1.ListMcpServersResponse
+	(*GetMcpPromptResponse)(nil),    // 69: covey.v1.GetMcpPromptResponse
+	(*AuthorizeMcpResponse)(nil),    // 70: covey.v1.AuthorizeMcpResponse
 }
 var file_covey_v1_service_proto_depIdxs = []int32{
-	47, // 0: covey.v1.PromptRequest.caller:type_name -> covey.v1.Caller
-	48, // 1: covey.v1.PromptRequest.attachments:type_name -> covey.v1.Attachment
-	49, // 2: covey.v1.PromptRequest.policy:type_name -> covey.v1.AskPolicy
-	50, // 3: covey.v1.PromptResponse.session:type_name -> covey.v1.Session
-	47, // 4: covey.v1.ResumeRequest.caller:type_name -> covey.v1.Caller
-	49, // 5: covey.v1.ResumeRequest.policy:type_name -> covey.v1.AskPolicy
-	50, // 6: covey.v1.ResumeResponse.session:type_name -> covey.v1.Session
-	50, // 7: covey.v1.CancelResponse.session:type_name -> covey.v1.Session
-	47, // 8: covey.v1.CompactRequest.caller:type_name -> covey.v1.Caller
-	50, // 9: covey.v1.CompactResponse.session:type_name -> covey.v1.Session
-	51, // 10: covey.v1.WatchResponse.events:type_name -> covey.v1.Event
-	50, // 11: covey.v1.WatchResponse.sessions:type_name -> covey.v1.Session
+	56, // 0: covey.v1.PromptRequest.caller:type_name -> covey.v1.Caller
+	57, // 1: covey.v1.PromptRequest.attachments:type_name -> covey.v1.Attachment
+	58, // 2: covey.v1.PromptRequest.policy:type_name -> covey.v1.AskPolicy
+	59, // 3: covey.v1.PromptResponse.session:type_name -> covey.v1.Session
+	56, // 4: covey.v1.ResumeRequest.caller:type_name -> covey.v1.Caller
+	58, // 5: covey.v1.ResumeRequest.policy:type_name -> covey.v1.AskPolicy
+	59, // 6: covey.v1.ResumeResponse.session:type_name -> covey.v1.Session
+	59, // 7: covey.v1.CancelResponse.session:type_name -> covey.v1.Session
+	56, // 8: covey.v1.CompactRequest.caller:type_name -> covey.v1.Caller
+	59, // 9: covey.v1.CompactResponse.session:type_name -> covey.v1.Session
+	60, // 10: covey.v1.WatchResponse.events:type_name -> covey.v1.Event
+	59, // 11: covey.v1.WatchResponse.sessions:type_name -> covey.v1.Session
 	12, // 12: covey.v1.WatchResponse.deltas:type_name -> covey.v1.Delta
 	0,  // 13: covey.v1.Delta.kind:type_name -> covey.v1.DeltaKind
-	51, // 14: covey.v1.ListEventsResponse.events:type_name -> covey.v1.Event
-	50, // 15: covey.v1.GetSessionResponse.session:type_name -> covey.v1.Session
-	50, // 16: covey.v1.ListSessionsResponse.sessions:type_name -> covey.v1.Session
-	50, // 17: covey.v1.RenameSessionResponse.session:type_name -> covey.v1.Session
-	50, // 18: covey.v1.ForkSessionResponse.session:type_name -> covey.v1.Session
-	51, // 19: covey.v1.ImportSessionRequest.events:type_name -> covey.v1.Event
-	50, // 20: covey.v1.ImportSessionResponse.session:type_name -> covey.v1.Session
-	52, // 21: covey.v1.ListAsksResponse.asks:type_name -> covey.v1.Ask
-	53, // 22: covey.v1.AnswerAskRequest.answer:type_name -> covey.v1.Answer
-	47, // 23: covey.v1.AnswerAskRequest.caller:type_name -> covey.v1.Caller
-	54, // 24: covey.v1.ListApprovalsResponse.approvals:type_name -> covey.v1.Approval
-	55, // 25: covey.v1.UndoResponse.changes:type_name -> covey.v1.FileChange
-	55, // 26: covey.v1.RedoResponse.changes:type_name -> covey.v1.FileChange
-	47, // 27: covey.v1.ListModelsRequest.caller:type_name -> covey.v1.Caller
+	60, // 14: covey.v1.ListEventsResponse.events:type_name -> covey.v1.Event
+	59, // 15: covey.v1.GetSessionResponse.session:type_name -> covey.v1.Session
+	59, // 16: covey.v1.ListSessionsResponse.sessions:type_name -> covey.v1.Session
+	59, // 17: covey.v1.RenameSessionResponse.session:type_name -> covey.v1.Session
+	59, // 18: covey.v1.ForkSessionResponse.session:type_name -> covey.v1.Session
+	60, // 19: covey.v1.ImportSessionRequest.events:type_name -> covey.v1.Event
+	59, // 20: covey.v1.ImportSessionResponse.session:type_name -> covey.v1.Session
+	61, // 21: covey.v1.ListAsksResponse.asks:type_name -> covey.v1.Ask
+	62, // 22: covey.v1.AnswerAskRequest.answer:type_name -> covey.v1.Answer
+	56, // 23: covey.v1.AnswerAskRequest.caller:type_name -> covey.v1.Caller
+	63, // 24: covey.v1.ListApprovalsResponse.approvals:type_name -> covey.v1.Approval
+	64, // 25: covey.v1.UndoResponse.changes:type_name -> covey.v1.FileChange
+	64, // 26: covey.v1.RedoResponse.changes:type_name -> covey.v1.FileChange
+	56, // 27: covey.v1.ListModelsRequest.caller:type_name -> covey.v1.Caller
 	43, // 28: covey.v1.ListModelsResponse.models:type_name -> covey.v1.Model
-	47, // 29: covey.v1.DiagnoseRequest.caller:type_name -> covey.v1.Caller
+	56, // 29: covey.v1.DiagnoseRequest.caller:type_name -> covey.v1.Caller
 	46, // 30: covey.v1.DiagnoseResponse.checks:type_name -> covey.v1.Check
 	1,  // 31: covey.v1.Check.health:type_name -> covey.v1.Health
-	2,  // 32: covey.v1.CoveyService.Prompt:input_type -> covey.v1.PromptRequest
-	4,  // 33: covey.v1.CoveyService.Resume:input_type -> covey.v1.ResumeRequest
-	6,  // 34: covey.v1.CoveyService.Cancel:input_type -> covey.v1.CancelRequest
-	8,  // 35: covey.v1.CoveyService.Compact:input_type -> covey.v1.CompactRequest
-	10, // 36: covey.v1.CoveyService.Watch:input_type -> covey.v1.WatchRequest
-	13, // 37: covey.v1.CoveyService.ListEvents:input_type -> covey.v1.ListEventsRequest
-	15, // 38: covey.v1.CoveyService.GetSession:input_type -> covey.v1.GetSessionRequest
-	17, // 39: covey.v1.CoveyService.ListSessions:input_type -> covey.v1.ListSessionsRequest
-	19, // 40: covey.v1.CoveyService.RenameSession:input_type -> covey.v1.RenameSessionRequest
-	21, // 41: covey.v1.CoveyService.ForkSession:input_type -> covey.v1.ForkSessionRequest
-	23, // 42: covey.v1.CoveyService.DeleteSession:input_type -> covey.v1.DeleteSessionRequest
-	25, // 43: covey.v1.CoveyService.ImportSession:input_type -> covey.v1.ImportSessionRequest
-	27, // 44: covey.v1.CoveyService.ListAsks:input_type -> covey.v1.ListAsksRequest
-	29, // 45: covey.v1.CoveyService.AnswerAsk:input_type -> covey.v1.AnswerAskRequest
-	31, // 46: covey.v1.CoveyService.ListApprovals:input_type -> covey.v1.ListApprovalsRequest
-	33, // 47: covey.v1.CoveyService.RevokeApproval:input_type -> covey.v1.RevokeApprovalRequest
-	35, // 48: covey.v1.CoveyService.Undo:input_type -> covey.v1.UndoRequest
-	37, // 49: covey.v1.CoveyService.Redo:input_type -> covey.v1.RedoRequest
-	39, // 50: covey.v1.CoveyService.Diff:input_type -> covey.v1.DiffRequest
-	41, // 51: covey.v1.CoveyService.ListModels:input_type -> covey.v1.ListModelsRequest
-	44, // 52: covey.v1.CoveyService.Diagnose:input_type -> covey.v1.DiagnoseRequest
-	3,  // 53: covey.v1.CoveyService.Prompt:output_type -> covey.v1.PromptResponse
-	5,  // 54: covey.v1.CoveyService.Resume:output_type -> covey.v1.ResumeResponse
-	7,  // 55: covey.v1.CoveyService.Cancel:output_type -> covey.v1.CancelResponse
-	9,  // 56: covey.v1.CoveyService.Compact:output_type -> covey.v1.CompactResponse
-	11, // 57: covey.v1.CoveyService.Watch:output_type -> covey.v1.WatchResponse
-	14, // 58: covey.v1.CoveyService.ListEvents:output_type -> covey.v1.ListEventsResponse
-	16, // 59: covey.v1.CoveyService.GetSession:output_type -> covey.v1.GetSessionResponse
-	18, // 60: covey.v1.CoveyService.ListSessions:output_type -> covey.v1.ListSessionsResponse
-	20, // 61: covey.v1.CoveyService.RenameSession:output_type -> covey.v1.RenameSessionResponse
-	22, // 62: covey.v1.CoveyService.ForkSession:output_type -> covey.v1.ForkSessionResponse
-	24, // 63: covey.v1.CoveyService.DeleteSession:output_type -> covey.v1.DeleteSessionResponse
-	26, // 64: covey.v1.CoveyService.ImportSession:output_type -> covey.v1.ImportSessionResponse
-	28, // 65: covey.v1.CoveyService.ListAsks:output_type -> covey.v1.ListAsksResponse
-	30, // 66: covey.v1.CoveyService.AnswerAsk:output_type -> covey.v1.AnswerAskResponse
-	32, // 67: covey.v1.CoveyService.ListApprovals:output_type -> covey.v1.ListApprovalsResponse
-	34, // 68: covey.v1.CoveyService.RevokeApproval:output_type -> covey.v1.RevokeApprovalResponse
-	36, // 69: covey.v1.CoveyService.Undo:output_type -> covey.v1.UndoResponse
-	38, // 70: covey.v1.CoveyService.Redo:output_type -> covey.v1.RedoResponse
-	40, // 71: covey.v1.CoveyService.Diff:output_type -> covey.v1.DiffResponse
-	42, // 72: covey.v1.CoveyService.ListModels:output_type -> covey.v1.ListModelsResponse
-	45, // 73: covey.v1.CoveyService.Diagnose:output_type -> covey.v1.DiagnoseResponse
-	53, // [53:74] is the sub-list for method output_type
-	32, // [32:53] is the sub-list for method input_type
-	32, // [32:32] is the sub-list for extension type_name
-	32, // [32:32] is the sub-list for extension extendee
-	0,  // [0:32] is the sub-list for field type_name
+	2,  // 32: covey.v1.ShellRequest.prompt:type_name -> covey.v1.PromptRequest
+	59, // 33: covey.v1.ShellResponse.session:type_name -> covey.v1.Session
+	56, // 34: covey.v1.DescribeProjectRequest.caller:type_name -> covey.v1.Caller
+	51, // 35: covey.v1.DescribeProjectResponse.agents:type_name -> covey.v1.Agent
+	56, // 36: covey.v1.ListFilesRequest.caller:type_name -> covey.v1.Caller
+	56, // 37: covey.v1.ReadFileRequest.caller:type_name -> covey.v1.Caller
+	2,  // 38: covey.v1.CoveyService.Prompt:input_type -> covey.v1.PromptRequest
+	4,  // 39: covey.v1.CoveyService.Resume:input_type -> covey.v1.ResumeRequest
+	6,  // 40: covey.v1.CoveyService.Cancel:input_type -> covey.v1.CancelRequest
+	8,  // 41: covey.v1.CoveyService.Compact:input_type -> covey.v1.CompactRequest
+	47, // 42: covey.v1.CoveyService.Shell:input_type -> covey.v1.ShellRequest
+	10, // 43: covey.v1.CoveyService.Watch:input_type -> covey.v1.WatchRequest
+	13, // 44: covey.v1.CoveyService.ListEvents:input_type -> covey.v1.ListEventsRequest
+	15, // 45: covey.v1.CoveyService.GetSession:input_type -> covey.v1.GetSessionRequest
+	17, // 46: covey.v1.CoveyService.ListSessions:input_type -> covey.v1.ListSessionsRequest
+	19, // 47: covey.v1.CoveyService.RenameSession:input_type -> covey.v1.RenameSessionRequest
+	21, // 48: covey.v1.CoveyService.ForkSession:input_type -> covey.v1.ForkSessionRequest
+	23, // 49: covey.v1.CoveyService.DeleteSession:input_type -> covey.v1.DeleteSessionRequest
+	25, // 50: covey.v1.CoveyService.ImportSession:input_type -> covey.v1.ImportSessionRequest
+	27, // 51: covey.v1.CoveyService.ListAsks:input_type -> covey.v1.ListAsksRequest
+	29, // 52: covey.v1.CoveyService.AnswerAsk:input_type -> covey.v1.AnswerAskRequest
+	31, // 53: covey.v1.CoveyService.ListApprovals:input_type -> covey.v1.ListApprovalsRequest
+	33, // 54: covey.v1.CoveyService.RevokeApproval:input_type -> covey.v1.RevokeApprovalRequest
+	35, // 55: covey.v1.CoveyService.Undo:input_type -> covey.v1.UndoRequest
+	37, // 56: covey.v1.CoveyService.Redo:input_type -> covey.v1.RedoRequest
+	39, // 57: covey.v1.CoveyService.Diff:input_type -> covey.v1.DiffRequest
+	41, // 58: covey.v1.CoveyService.ListModels:input_type -> covey.v1.ListModelsRequest
+	44, // 59: covey.v1.CoveyService.Diagnose:input_type -> covey.v1.DiagnoseRequest
+	49, // 60: covey.v1.CoveyService.DescribeProject:input_type -> covey.v1.DescribeProjectRequest
+	52, // 61: covey.v1.CoveyService.ListFiles:input_type -> covey.v1.ListFilesRequest
+	54, // 62: covey.v1.CoveyService.ReadFile:input_type -> covey.v1.ReadFileRequest
+	65, // 63: covey.v1.CoveyService.ListMcpServers:input_type -> covey.v1.ListMcpServersRequest
+	66, // 64: covey.v1.CoveyService.GetMcpPrompt:input_type -> covey.v1.GetMcpPromptRequest
+	67, // 65: covey.v1.CoveyService.AuthorizeMcp:input_type -> covey.v1.AuthorizeMcpRequest
+	3,  // 66: covey.v1.CoveyService.Prompt:output_type -> covey.v1.PromptResponse
+	5,  // 67: covey.v1.CoveyService.Resume:output_type -> covey.v1.ResumeResponse
+	7,  // 68: covey.v1.CoveyService.Cancel:output_type -> covey.v1.CancelResponse
+	9,  // 69: covey.v1.CoveyService.Compact:output_type -> covey.v1.CompactResponse
+	48, // 70: covey.v1.CoveyService.Shell:output_type -> covey.v1.ShellResponse
+	11, // 71: covey.v1.CoveyService.Watch:output_type -> covey.v1.WatchResponse
+	14, // 72: covey.v1.CoveyService.ListEvents:output_type -> covey.v1.ListEventsResponse
+	16, // 73: covey.v1.CoveyService.GetSession:output_type -> covey.v1.GetSessionResponse
+	18, // 74: covey.v1.CoveyService.ListSessions:output_type -> covey.v1.ListSessionsResponse
+	20, // 75: covey.v1.CoveyService.RenameSession:output_type -> covey.v1.RenameSessionResponse
+	22, // 76: covey.v1.CoveyService.ForkSession:output_type -> covey.v1.ForkSessionResponse
+	24, // 77: covey.v1.CoveyService.DeleteSession:output_type -> covey.v1.DeleteSessionResponse
+	26, // 78: covey.v1.CoveyService.ImportSession:output_type -> covey.v1.ImportSessionResponse
+	28, // 79: covey.v1.CoveyService.ListAsks:output_type -> covey.v1.ListAsksResponse
+	30, // 80: covey.v1.CoveyService.AnswerAsk:output_type -> covey.v1.AnswerAskResponse
+	32, // 81: covey.v1.CoveyService.ListApprovals:output_type -> covey.v1.ListApprovalsResponse
+	34, // 82: covey.v1.CoveyService.RevokeApproval:output_type -> covey.v1.RevokeApprovalResponse
+	36, // 83: covey.v1.CoveyService.Undo:output_type -> covey.v1.UndoResponse
+	38, // 84: covey.v1.CoveyService.Redo:output_type -> covey.v1.RedoResponse
+	40, // 85: covey.v1.CoveyService.Diff:output_type -> covey.v1.DiffResponse
+	42, // 86: covey.v1.CoveyService.ListModels:output_type -> covey.v1.ListModelsResponse
+	45, // 87: covey.v1.CoveyService.Diagnose:output_type -> covey.v1.DiagnoseResponse
+	50, // 88: covey.v1.CoveyService.DescribeProject:output_type -> covey.v1.DescribeProjectResponse
+	53, // 89: covey.v1.CoveyService.ListFiles:output_type -> covey.v1.ListFilesResponse
+	55, // 90: covey.v1.CoveyService.ReadFile:output_type -> covey.v1.ReadFileResponse
+	68, // 91: covey.v1.CoveyService.ListMcpServers:output_type -> covey.v1.ListMcpServersResponse
+	69, // 92: covey.v1.CoveyService.GetMcpPrompt:output_type -> covey.v1.GetMcpPromptResponse
+	70, // 93: covey.v1.CoveyService.AuthorizeMcp:output_type -> covey.v1.AuthorizeMcpResponse
+	66, // [66:94] is the sub-list for method output_type
+	38, // [38:66] is the sub-list for method input_type
+	38, // [38:38] is the sub-list for extension type_name
+	38, // [38:38] is the sub-list for extension extendee
+	0,  // [0:38] is the sub-list for field type_name
 }
 
 func init() { file_covey_v1_service_proto_init() }
@@ -2902,6 +3482,7 @@ func file_covey_v1_service_proto_init() {
 	}
 	file_covey_v1_ask_proto_init()
 	file_covey_v1_event_proto_init()
+	file_covey_v1_mcp_proto_init()
 	file_covey_v1_message_proto_init()
 	file_covey_v1_session_proto_init()
 	file_covey_v1_service_proto_msgTypes[41].OneofWrappers = []any{}
@@ -2911,7 +3492,7 @@ func file_covey_v1_service_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_covey_v1_service_proto_rawDesc), len(file_covey_v1_service_proto_rawDesc)),
 			NumEnums:      2,
-			NumMessages:   45,
+			NumMessages:   54,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

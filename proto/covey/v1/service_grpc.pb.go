@@ -19,27 +19,34 @@ import (
 const _ = grpc.SupportPackageIsVersion9
 
 const (
-	CoveyService_Prompt_FullMethodName         = "/covey.v1.CoveyService/Prompt"
-	CoveyService_Resume_FullMethodName         = "/covey.v1.CoveyService/Resume"
-	CoveyService_Cancel_FullMethodName         = "/covey.v1.CoveyService/Cancel"
-	CoveyService_Compact_FullMethodName        = "/covey.v1.CoveyService/Compact"
-	CoveyService_Watch_FullMethodName          = "/covey.v1.CoveyService/Watch"
-	CoveyService_ListEvents_FullMethodName     = "/covey.v1.CoveyService/ListEvents"
-	CoveyService_GetSession_FullMethodName     = "/covey.v1.CoveyService/GetSession"
-	CoveyService_ListSessions_FullMethodName   = "/covey.v1.CoveyService/ListSessions"
-	CoveyService_RenameSession_FullMethodName  = "/covey.v1.CoveyService/RenameSession"
-	CoveyService_ForkSession_FullMethodName    = "/covey.v1.CoveyService/ForkSession"
-	CoveyService_DeleteSession_FullMethodName  = "/covey.v1.CoveyService/DeleteSession"
-	CoveyService_ImportSession_FullMethodName  = "/covey.v1.CoveyService/ImportSession"
-	CoveyService_ListAsks_FullMethodName       = "/covey.v1.CoveyService/ListAsks"
-	CoveyService_AnswerAsk_FullMethodName      = "/covey.v1.CoveyService/AnswerAsk"
-	CoveyService_ListApprovals_FullMethodName  = "/covey.v1.CoveyService/ListApprovals"
-	CoveyService_RevokeApproval_FullMethodName = "/covey.v1.CoveyService/RevokeApproval"
-	CoveyService_Undo_FullMethodName           = "/covey.v1.CoveyService/Undo"
-	CoveyService_Redo_FullMethodName           = "/covey.v1.CoveyService/Redo"
-	CoveyService_Diff_FullMethodName           = "/covey.v1.CoveyService/Diff"
-	CoveyService_ListModels_FullMethodName     = "/covey.v1.CoveyService/ListModels"
-	CoveyService_Diagnose_FullMethodName       = "/covey.v1.CoveyService/Diagnose"
+	CoveyService_Prompt_FullMethodName          = "/covey.v1.CoveyService/Prompt"
+	CoveyService_Resume_FullMethodName          = "/covey.v1.CoveyService/Resume"
+	CoveyService_Cancel_FullMethodName          = "/covey.v1.CoveyService/Cancel"
+	CoveyService_Compact_FullMethodName         = "/covey.v1.CoveyService/Compact"
+	CoveyService_Shell_FullMethodName           = "/covey.v1.CoveyService/Shell"
+	CoveyService_Watch_FullMethodName           = "/covey.v1.CoveyService/Watch"
+	CoveyService_ListEvents_FullMethodName      = "/covey.v1.CoveyService/ListEvents"
+	CoveyService_GetSession_FullMethodName      = "/covey.v1.CoveyService/GetSession"
+	CoveyService_ListSessions_FullMethodName    = "/covey.v1.CoveyService/ListSessions"
+	CoveyService_RenameSession_FullMethodName   = "/covey.v1.CoveyService/RenameSession"
+	CoveyService_ForkSession_FullMethodName     = "/covey.v1.CoveyService/ForkSession"
+	CoveyService_DeleteSession_FullMethodName   = "/covey.v1.CoveyService/DeleteSession"
+	CoveyService_ImportSession_FullMethodName   = "/covey.v1.CoveyService/ImportSession"
+	CoveyService_ListAsks_FullMethodName        = "/covey.v1.CoveyService/ListAsks"
+	CoveyService_AnswerAsk_FullMethodName       = "/covey.v1.CoveyService/AnswerAsk"
+	CoveyService_ListApprovals_FullMethodName   = "/covey.v1.CoveyService/ListApprovals"
+	CoveyService_RevokeApproval_FullMethodName  = "/covey.v1.CoveyService/RevokeApproval"
+	CoveyService_Undo_FullMethodName            = "/covey.v1.CoveyService/Undo"
+	CoveyService_Redo_FullMethodName            = "/covey.v1.CoveyService/Redo"
+	CoveyService_Diff_FullMethodName            = "/covey.v1.CoveyService/Diff"
+	CoveyService_ListModels_FullMethodName      = "/covey.v1.CoveyService/ListModels"
+	CoveyService_Diagnose_FullMethodName        = "/covey.v1.CoveyService/Diagnose"
+	CoveyService_DescribeProject_FullMethodName = "/covey.v1.CoveyService/DescribeProject"
+	CoveyService_ListFiles_FullMethodName       = "/covey.v1.CoveyService/ListFiles"
+	CoveyService_ReadFile_FullMethodName        = "/covey.v1.CoveyService/ReadFile"
+	CoveyService_ListMcpServers_FullMethodName  = "/covey.v1.CoveyService/ListMcpServers"
+	CoveyService_GetMcpPrompt_FullMethodName    = "/covey.v1.CoveyService/GetMcpPrompt"
+	CoveyService_AuthorizeMcp_FullMethodName    = "/covey.v1.CoveyService/AuthorizeMcp"
 )
 
 // CoveyServiceClient is the client API for CoveyService service.
@@ -56,6 +63,8 @@ type CoveyServiceClient interface {
 	Cancel(ctx context.Context, in *CancelRequest, opts ...grpc.CallOption) (*CancelResponse, error)
 	// Compact starts a turn that only summarises the conversation.
 	Compact(ctx context.Context, in *CompactRequest, opts ...grpc.CallOption) (*CompactResponse, error)
+	// Shell starts a turn that runs the user's own command as a bash call: rules, sandbox and undo apply.
+	Shell(ctx context.Context, in *ShellRequest, opts ...grpc.CallOption) (*ShellResponse, error)
 	// Watch sends the events after a number and then follows the log until the client leaves.
 	Watch(ctx context.Context, in *WatchRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[WatchResponse], error)
 	ListEvents(ctx context.Context, in *ListEventsRequest, opts ...grpc.CallOption) (*ListEventsResponse, error)
@@ -78,6 +87,17 @@ type CoveyServiceClient interface {
 	Diff(ctx context.Context, in *DiffRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[DiffResponse], error)
 	ListModels(ctx context.Context, in *ListModelsRequest, opts ...grpc.CallOption) (*ListModelsResponse, error)
 	Diagnose(ctx context.Context, in *DiagnoseRequest, opts ...grpc.CallOption) (*DiagnoseResponse, error)
+	// DescribeProject says what a prompt may choose from, and begins to prepare the project for one.
+	DescribeProject(ctx context.Context, in *DescribeProjectRequest, opts ...grpc.CallOption) (*DescribeProjectResponse, error)
+	// ListFiles names the files under the caller's directory that no ignore rule covers.
+	ListFiles(ctx context.Context, in *ListFilesRequest, opts ...grpc.CallOption) (*ListFilesResponse, error)
+	// ReadFile gives a file for a prompt to attach, if the agent's `read` rules let it through.
+	ReadFile(ctx context.Context, in *ReadFileRequest, opts ...grpc.CallOption) (*ReadFileResponse, error)
+	// ListMcpServers starts the caller's MCP servers, and says how each is doing.
+	ListMcpServers(ctx context.Context, in *ListMcpServersRequest, opts ...grpc.CallOption) (*ListMcpServersResponse, error)
+	GetMcpPrompt(ctx context.Context, in *GetMcpPromptRequest, opts ...grpc.CallOption) (*GetMcpPromptResponse, error)
+	// AuthorizeMcp logs in to a remote MCP server. It ends once the token is saved.
+	AuthorizeMcp(ctx context.Context, in *AuthorizeMcpRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[AuthorizeMcpResponse], error)
 }
 
 type coveyServiceClient struct {
@@ -122,6 +142,16 @@ func (c *coveyServiceClient) Compact(ctx context.Context, in *CompactRequest, op
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
 	out := new(CompactResponse)
 	err := c.cc.Invoke(ctx, CoveyService_Compact_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *coveyServiceClient) Shell(ctx context.Context, in *ShellRequest, opts ...grpc.CallOption) (*ShellResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(ShellResponse)
+	err := c.cc.Invoke(ctx, CoveyService_Shell_FullMethodName, in, out, cOpts...)
 	if err != nil {
 		return nil, err
 	}
@@ -319,6 +349,75 @@ func (c *coveyServiceClient) Diagnose(ctx context.Context, in *DiagnoseRequest, 
 	return out, nil
 }
 
+func (c *coveyServiceClient) DescribeProject(ctx context.Context, in *DescribeProjectRequest, opts ...grpc.CallOption) (*DescribeProjectResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(DescribeProjectResponse)
+	err := c.cc.Invoke(ctx, CoveyService_DescribeProject_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *coveyServiceClient) ListFiles(ctx context.Context, in *ListFilesRequest, opts ...grpc.CallOption) (*ListFilesResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(ListFilesResponse)
+	err := c.cc.Invoke(ctx, CoveyService_ListFiles_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *coveyServiceClient) ReadFile(ctx context.Context, in *ReadFileRequest, opts ...grpc.CallOption) (*ReadFileResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(ReadFileResponse)
+	err := c.cc.Invoke(ctx, CoveyService_ReadFile_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *coveyServiceClient) ListMcpServers(ctx context.Context, in *ListMcpServersRequest, opts ...grpc.CallOption) (*ListMcpServersResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(ListMcpServersResponse)
+	err := c.cc.Invoke(ctx, CoveyService_ListMcpServers_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *coveyServiceClient) GetMcpPrompt(ctx context.Context, in *GetMcpPromptRequest, opts ...grpc.CallOption) (*GetMcpPromptResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(GetMcpPromptResponse)
+	err := c.cc.Invoke(ctx, CoveyService_GetMcpPrompt_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *coveyServiceClient) AuthorizeMcp(ctx context.Context, in *AuthorizeMcpRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[AuthorizeMcpResponse], error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	stream, err := c.cc.NewStream(ctx, &CoveyService_ServiceDesc.Streams[3], CoveyService_AuthorizeMcp_FullMethodName, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	x := &grpc.GenericClientStream[AuthorizeMcpRequest, AuthorizeMcpResponse]{ClientStream: stream}
+	if err := x.ClientStream.SendMsg(in); err != nil {
+		return nil, err
+	}
+	if err := x.ClientStream.CloseSend(); err != nil {
+		return nil, err
+	}
+	return x, nil
+}
+
+// This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
+type CoveyService_AuthorizeMcpClient = grpc.ServerStreamingClient[AuthorizeMcpResponse]
+
 // CoveyServiceServer is the server API for CoveyService service.
 // All implementations must embed UnimplementedCoveyServiceServer
 // for forward compatibility.
@@ -333,6 +432,8 @@ type CoveyServiceServer interface {
 	Cancel(context.Context, *CancelRequest) (*CancelResponse, error)
 	// Compact starts a turn that only summarises the conversation.
 	Compact(context.Context, *CompactRequest) (*CompactResponse, error)
+	// Shell starts a turn that runs the user's own command as a bash call: rules, sandbox and undo apply.
+	Shell(context.Context, *ShellRequest) (*ShellResponse, error)
 	// Watch sends the events after a number and then follows the log until the client leaves.
 	Watch(*WatchRequest, grpc.ServerStreamingServer[WatchResponse]) error
 	ListEvents(context.Context, *ListEventsRequest) (*ListEventsResponse, error)
@@ -355,6 +456,17 @@ type CoveyServiceServer interface {
 	Diff(*DiffRequest, grpc.ServerStreamingServer[DiffResponse]) error
 	ListModels(context.Context, *ListModelsRequest) (*ListModelsResponse, error)
 	Diagnose(context.Context, *DiagnoseRequest) (*DiagnoseResponse, error)
+	// DescribeProject says what a prompt may choose from, and begins to prepare the project for one.
+	DescribeProject(context.Context, *DescribeProjectRequest) (*DescribeProjectResponse, error)
+	// ListFiles names the files under the caller's directory that no ignore rule covers.
+	ListFiles(context.Context, *ListFilesRequest) (*ListFilesResponse, error)
+	// ReadFile gives a file for a prompt to attach, if the agent's `read` rules let it through.
+	ReadFile(context.Context, *ReadFileRequest) (*ReadFileResponse, error)
+	// ListMcpServers starts the caller's MCP servers, and says how each is doing.
+	ListMcpServers(context.Context, *ListMcpServersRequest) (*ListMcpServersResponse, error)
+	GetMcpPrompt(context.Context, *GetMcpPromptRequest) (*GetMcpPromptResponse, error)
+	// AuthorizeMcp logs in to a remote MCP server. It ends once the token is saved.
+	AuthorizeMcp(*AuthorizeMcpRequest, grpc.ServerStreamingServer[AuthorizeMcpResponse]) error
 	mustEmbedUnimplementedCoveyServiceServer()
 }
 
@@ -376,6 +488,9 @@ func (UnimplementedCoveyServiceServer) Cancel(context.Context, *CancelRequest) (
 }
 func (UnimplementedCoveyServiceServer) Compact(context.Context, *CompactRequest) (*CompactResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method Compact not implemented")
+}
+func (UnimplementedCoveyServiceServer) Shell(context.Context, *ShellRequest) (*ShellResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method Shell not implemented")
 }
 func (UnimplementedCoveyServiceServer) Watch(*WatchRequest, grpc.ServerStreamingServer[WatchResponse]) error {
 	return status.Error(codes.Unimplemented, "method Watch not implemented")
@@ -427,6 +542,24 @@ func (UnimplementedCoveyServiceServer) ListModels(context.Context, *ListModelsRe
 }
 func (UnimplementedCoveyServiceServer) Diagnose(context.Context, *DiagnoseRequest) (*DiagnoseResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method Diagnose not implemented")
+}
+func (UnimplementedCoveyServiceServer) DescribeProject(context.Context, *DescribeProjectRequest) (*DescribeProjectResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method DescribeProject not implemented")
+}
+func (UnimplementedCoveyServiceServer) ListFiles(context.Context, *ListFilesRequest) (*ListFilesResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method ListFiles not implemented")
+}
+func (UnimplementedCoveyServiceServer) ReadFile(context.Context, *ReadFileRequest) (*ReadFileResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method ReadFile not implemented")
+}
+func (UnimplementedCoveyServiceServer) ListMcpServers(context.Context, *ListMcpServersRequest) (*ListMcpServersResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method ListMcpServers not implemented")
+}
+func (UnimplementedCoveyServiceServer) GetMcpPrompt(context.Context, *GetMcpPromptRequest) (*GetMcpPromptResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method GetMcpPrompt not implemented")
+}
+func (UnimplementedCoveyServiceServer) AuthorizeMcp(*AuthorizeMcpRequest, grpc.ServerStreamingServer[AuthorizeMcpResponse]) error {
+	return status.Error(codes.Unimplemented, "method AuthorizeMcp not implemented")
 }
 func (UnimplementedCoveyServiceServer) mustEmbedUnimplementedCoveyServiceServer() {}
 func (UnimplementedCoveyServiceServer) testEmbeddedByValue()                      {}
@@ -517,6 +650,24 @@ func _CoveyService_Compact_Handler(srv interface{}, ctx context.Context, dec fun
 	}
 	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
 		return srv.(CoveyServiceServer).Compact(ctx, req.(*CompactRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _CoveyService_Shell_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(ShellRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(CoveyServiceServer).Shell(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: CoveyService_Shell_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(CoveyServiceServer).Shell(ctx, req.(*ShellRequest))
 	}
 	return interceptor(ctx, in, info, handler)
 }
@@ -802,6 +953,107 @@ func _CoveyService_Diagnose_Handler(srv interface{}, ctx context.Context, dec fu
 	return interceptor(ctx, in, info, handler)
 }
 
+func _CoveyService_DescribeProject_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(DescribeProjectRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(CoveyServiceServer).DescribeProject(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: CoveyService_DescribeProject_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(CoveyServiceServer).DescribeProject(ctx, req.(*DescribeProjectRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _CoveyService_ListFiles_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(ListFilesRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(CoveyServiceServer).ListFiles(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: CoveyService_ListFiles_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(CoveyServiceServer).ListFiles(ctx, req.(*ListFilesRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _CoveyService_ReadFile_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(ReadFileRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(CoveyServiceServer).ReadFile(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: CoveyService_ReadFile_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(CoveyServiceServer).ReadFile(ctx, req.(*ReadFileRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _CoveyService_ListMcpServers_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(ListMcpServersRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(CoveyServiceServer).ListMcpServers(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: CoveyService_ListMcpServers_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(CoveyServiceServer).ListMcpServers(ctx, req.(*ListMcpServersRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _CoveyService_GetMcpPrompt_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(GetMcpPromptRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(CoveyServiceServer).GetMcpPrompt(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: CoveyService_GetMcpPrompt_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(CoveyServiceServer).GetMcpPrompt(ctx, req.(*GetMcpPromptRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _CoveyService_AuthorizeMcp_Handler(srv interface{}, stream grpc.ServerStream) error {
+	m := new(AuthorizeMcpRequest)
+	if err := stream.RecvMsg(m); err != nil {
+		return err
+	}
+	return srv.(CoveyServiceServer).AuthorizeMcp(m, &grpc.GenericServerStream[AuthorizeMcpRequest, AuthorizeMcpResponse]{ServerStream: stream})
+}
+
+// This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
+type CoveyService_AuthorizeMcpServer = grpc.ServerStreamingServer[AuthorizeMcpResponse]
+
 // CoveyService_ServiceDesc is the grpc.ServiceDesc for CoveyService service.
 // It's only intended for direct use with grpc.RegisterService,
 // and not to be introspected or modified (even as a copy)
@@ -824,6 +1076,10 @@ var CoveyService_ServiceDesc = grpc.ServiceDesc{
 		{
 			MethodName: "Compact",
 			Handler:    _CoveyService_Compact_Handler,
+		},
+		{
+			MethodName: "Shell",
+			Handler:    _CoveyService_Shell_Handler,
 		},
 		{
 			MethodName: "ListEvents",
@@ -881,6 +1137,26 @@ var CoveyService_ServiceDesc = grpc.ServiceDesc{
 			MethodName: "Diagnose",
 			Handler:    _CoveyService_Diagnose_Handler,
 		},
+		{
+			MethodName: "DescribeProject",
+			Handler:    _CoveyService_DescribeProject_Handler,
+		},
+		{
+			MethodName: "ListFiles",
+			Handler:    _CoveyService_ListFiles_Handler,
+		},
+		{
+			MethodName: "ReadFile",
+			Handler:    _CoveyService_ReadFile_Handler,
+		},
+		{
+			MethodName: "ListMcpServers",
+			Handler:    _CoveyService_ListMcpServers_Handler,
+		},
+		{
+			MethodName: "GetMcpPrompt",
+			Handler:    _CoveyService_GetMcpPrompt_Handler,
+		},
 	},
 	Streams: []grpc.StreamDesc{
 		{
@@ -896,6 +1172,11 @@ var CoveyService_ServiceDesc = grpc.ServiceDesc{
 		{
 			StreamName:    "Diff",
 			Handler:       _CoveyService_Diff_Handler,
+			ServerStreams: true,
+		},
+		{
+			StreamName:    "AuthorizeMcp",
+			Handler:       _CoveyService_AuthorizeMcp_Handler,
 			ServerStreams: true,
 		},
 	},

@@ -32,8 +32,10 @@ type Call struct {
 	// The hash at which the agent last saw each file that the call names, by absolute path.
 	Seen map[string]string `protobuf:"bytes,4,rep,name=seen,proto3" json:"seen,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	// Output beyond these is cut in the middle and kept in a file; 0 means the default.
-	MaxLines      int32 `protobuf:"varint,5,opt,name=max_lines,json=maxLines,proto3" json:"max_lines,omitempty"`
-	MaxBytes      int32 `protobuf:"varint,6,opt,name=max_bytes,json=maxBytes,proto3" json:"max_bytes,omitempty"`
+	MaxLines int32 `protobuf:"varint,5,opt,name=max_lines,json=maxLines,proto3" json:"max_lines,omitempty"`
+	MaxBytes int32 `protobuf:"varint,6,opt,name=max_bytes,json=maxBytes,proto3" json:"max_bytes,omitempty"`
+	// More NAME=value pairs for a shell command.
+	Environment   []string `protobuf:"bytes,7,rep,name=environment,proto3" json:"environment,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -108,6 +110,13 @@ func (x *Call) GetMaxBytes() int32 {
 		return x.MaxBytes
 	}
 	return 0
+}
+
+func (x *Call) GetEnvironment() []string {
+	if x != nil {
+		return x.Environment
+	}
+	return nil
 }
 
 // ReadRule is one of the agent's `read` rules. The last one that matches a path decides.
@@ -600,14 +609,15 @@ var File_covey_worker_v1_worker_proto protoreflect.FileDescriptor
 
 const file_covey_worker_v1_worker_proto_rawDesc = "" +
 	"\n" +
-	"\x1ccovey/worker/v1/worker.proto\x12\x0fcovey.worker.v1\x1a\x16covey/v1/message.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xf0\x01\n" +
+	"\x1ccovey/worker/v1/worker.proto\x12\x0fcovey.worker.v1\x1a\x16covey/v1/message.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\x92\x02\n" +
 	"\x04Call\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x12\n" +
 	"\x04tool\x18\x02 \x01(\tR\x04tool\x12\x1c\n" +
 	"\targuments\x18\x03 \x01(\tR\targuments\x123\n" +
 	"\x04seen\x18\x04 \x03(\v2\x1f.covey.worker.v1.Call.SeenEntryR\x04seen\x12\x1b\n" +
 	"\tmax_lines\x18\x05 \x01(\x05R\bmaxLines\x12\x1b\n" +
-	"\tmax_bytes\x18\x06 \x01(\x05R\bmaxBytes\x1a7\n" +
+	"\tmax_bytes\x18\x06 \x01(\x05R\bmaxBytes\x12 \n" +
+	"\venvironment\x18\a \x03(\tR\venvironment\x1a7\n" +
 	"\tSeenEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"<\n" +
