@@ -90,7 +90,7 @@ func (g *Gateway) remember(ctx context.Context, session *coveyv1.Session, ask *c
 		if !lasting(verdict) || need.GetAlways() == "" {
 			continue
 		}
-		if err := g.Log.Approve(ctx, session.GetProject(), root, need.GetPermission(), need.GetAlways()); err != nil {
+		if err := g.Log.Approve(ctx, session.GetTenant(), session.GetProject(), root, need.GetPermission(), need.GetAlways()); err != nil {
 			return err
 		}
 	}
@@ -99,11 +99,11 @@ func (g *Gateway) remember(ctx context.Context, session *coveyv1.Session, ask *c
 
 // ListApprovals implements the API.
 func (g *Gateway) ListApprovals(ctx context.Context, req *coveyv1.ListApprovalsRequest) (*coveyv1.ListApprovalsResponse, error) {
-	approvals, err := g.Log.Approvals(ctx, req.GetProject(), "")
+	approvals, err := g.Log.TenantApprovals(ctx, "", req.GetProject())
 	return &coveyv1.ListApprovalsResponse{Approvals: approvals}, err
 }
 
 // RevokeApproval implements the API.
 func (g *Gateway) RevokeApproval(ctx context.Context, req *coveyv1.RevokeApprovalRequest) (*coveyv1.RevokeApprovalResponse, error) {
-	return &coveyv1.RevokeApprovalResponse{}, g.Log.Revoke(ctx, req.GetId())
+	return &coveyv1.RevokeApprovalResponse{}, g.Log.Revoke(ctx, "", req.GetId())
 }

@@ -52,7 +52,7 @@ func (g *Gateway) DeleteSession(ctx context.Context, req *coveyv1.DeleteSessionR
 	if err != nil {
 		return nil, err
 	}
-	discard := &hostv1.DiscardRequest{Project: state.Session.GetProject()}
+	discard := &hostv1.DiscardRequest{Project: state.Session.GetProject(), RootId: req.GetSessionId()}
 	for _, session := range sessions {
 		discard.Ids = append(discard.Ids, session.GetId())
 	}

@@ -16,6 +16,7 @@ import (
 	coveyv1 "github.com/covey-dev/covey/proto/covey/v1"
 	"github.com/covey-dev/covey/services/bus"
 	"github.com/covey-dev/covey/services/store"
+	"github.com/covey-dev/covey/services/store/storetest"
 )
 
 func must[T any](value T, err error) T {
@@ -25,15 +26,9 @@ func must[T any](value T, err error) T {
 	return value
 }
 
-// openTwice returns two logs on one database, as two processes would have.
-func openTwice(t *testing.T) (a, b *Log) {
-	path := filepath.Join(t.TempDir(), "odd ?#% name.db")
-	open := func() *Log {
-		s := must(store.OpenSQLite(t.Context(), path))
-		t.Cleanup(func() { s.Close() })
-		return New(s, bus.New())
-	}
-	return open(), open()
+// onBoth runs a test on each kind of database, with two logs on it, as two processes would have.
+func onBoth(t *testing.T, test func(t *testing.T, a, b *Log)) {
+	storetest.Each(t, func(t *testing.T, open func() *store.Store) { test(t, New(open(), bus.New()), New(open(), bus.New())) })
 }
 
 func adding(payloads ...proto.Message) Decide {
@@ -41,86 +36,90 @@ func adding(payloads ...proto.Message) Decide {
 }
 
 func TestWritersInTwoProcessesEachSeeAllEarlierEvents(t *testing.T) {
-	a, b := openTwice(t)
-	must(a.Create(t.Context(), "s", &coveyv1.Created{}, adding()))
-	var writers sync.WaitGroup
-	for _, log := range slices.Repeat([]*Log{a, b}, 20) {
-		writers.Go(func() {
-			must(log.Update(t.Context(), "s", 0, func(state *transcript.State) ([]*coveyv1.Event, error) {
-				return transcript.Events(&coveyv1.Notice{Text: fmt.Sprint(state.Session.GetLastSeq() + 1)}), nil
-			}))
-		})
-	}
-	writers.Wait()
-	events := must(b.Events(t.Context(), "s", 1, 100))
-	for i, e := range events {
-		if e.GetSeq() != int64(i+2) || e.GetNotice().GetText() != fmt.Sprint(i+2) {
-			t.Errorf("event %d is %v", i+2, e)
+	onBoth(t, func(t *testing.T, a, b *Log) {
+		must(a.Create(t.Context(), "s", &coveyv1.Created{}, adding()))
+		var writers sync.WaitGroup
+		for _, log := range slices.Repeat([]*Log{a, b}, 20) {
+			writers.Go(func() {
+				must(log.Update(t.Context(), "s", 0, func(state *transcript.State) ([]*coveyv1.Event, error) {
+					return transcript.Events(&coveyv1.Notice{Text: fmt.Sprint(state.Session.GetLastSeq() + 1)}), nil
+				}))
+			})
 		}
-	}
-	if len(events) != 40 {
-		t.Errorf("%d events", len(events))
-	}
+		writers.Wait()
+		events := must(b.Events(t.Context(), "s", 1, 100))
+		for i, e := range events {
+			if e.GetSeq() != int64(i+2) || e.GetNotice().GetText() != fmt.Sprint(i+2) {
+				t.Errorf("event %d is %v", i+2, e)
+			}
+		}
+		if len(events) != 40 {
+			t.Errorf("%d events", len(events))
+		}
+	})
 }
 
 func TestANewEpochFencesTheOldWriter(t *testing.T) {
-	a, b := openTwice(t)
-	must(a.Create(t.Context(), "s", &coveyv1.Created{}, adding()))
-	old, fresh := must(a.Claim(t.Context(), "s")), must(b.Claim(t.Context(), "s"))
-	if _, err := a.Update(t.Context(), "s", old, adding(&coveyv1.Titled{Title: "stale"})); !errors.Is(err, transcript.ErrFenced) {
-		t.Errorf("the old writer got %v", err)
-	}
-	must(b.Update(t.Context(), "s", fresh, adding(&coveyv1.Notice{})))
-	if session := must(a.State(t.Context(), "s")).Session; session.GetTitle() != "" || session.GetLastSeq() != 2 {
-		t.Errorf("the state is %v", session)
-	}
-	if _, err := a.State(t.Context(), "nobody"); !errors.Is(err, transcript.ErrUnknownSession) {
-		t.Errorf("an unknown session gave %v", err)
-	}
+	onBoth(t, func(t *testing.T, a, b *Log) {
+		must(a.Create(t.Context(), "s", &coveyv1.Created{}, adding()))
+		old, fresh := must(a.Claim(t.Context(), "s")), must(b.Claim(t.Context(), "s"))
+		if _, err := a.Update(t.Context(), "s", old, adding(&coveyv1.Titled{Title: "stale"})); !errors.Is(err, transcript.ErrFenced) {
+			t.Errorf("the old writer got %v", err)
+		}
+		must(b.Update(t.Context(), "s", fresh, adding(&coveyv1.Notice{})))
+		if session := must(a.State(t.Context(), "s")).Session; session.GetTitle() != "" || session.GetLastSeq() != 2 {
+			t.Errorf("the state is %v", session)
+		}
+		if _, err := a.State(t.Context(), "nobody"); !errors.Is(err, transcript.ErrUnknownSession) {
+			t.Errorf("an unknown session gave %v", err)
+		}
+	})
 }
 
 func TestSessionsAreFoundByProjectTitleAndState(t *testing.T) {
-	log, _ := openTwice(t)
-	must(log.Create(t.Context(), "a", &coveyv1.Created{Project: "/p", Title: "Fix 100% of Éclair"}, adding(&coveyv1.Prompted{})))
-	must(log.Create(t.Context(), "kid", &coveyv1.Created{Project: "/p", ParentId: "a", RootId: "a"}, adding()))
-	must(log.Create(t.Context(), "b", &coveyv1.Created{Project: "/q", Title: "100 things"}, adding()))
-	for want, filter := range map[string]store.Filter{
-		"b a": {Roots: true}, "kid a": {Root: "a"}, "a": {Title: "0% OF éc"}, "b": {Project: "/q"}, "kid": {Limit: 1, Skip: 1}, "": {Open: true, Project: "/q"},
-	} {
-		var ids []string
-		for _, session := range must(log.Sessions(t.Context(), filter)) {
-			ids = append(ids, session.GetId())
+	onBoth(t, func(t *testing.T, log, _ *Log) {
+		must(log.Create(t.Context(), "a", &coveyv1.Created{Project: "/p", Title: "Fix 100% of Éclair"}, adding(&coveyv1.Prompted{})))
+		must(log.Create(t.Context(), "kid", &coveyv1.Created{Project: "/p", ParentId: "a", RootId: "a"}, adding()))
+		must(log.Create(t.Context(), "b", &coveyv1.Created{Project: "/q", Title: "100 things"}, adding()))
+		for want, filter := range map[string]store.Filter{
+			"b a": {Roots: true}, "kid a": {Root: "a"}, "a": {Title: "0% OF éc"}, "b": {Project: "/q"}, "kid": {Limit: 1, Skip: 1}, "": {Open: true, Project: "/q"},
+		} {
+			var ids []string
+			for _, session := range must(log.Sessions(t.Context(), filter)) {
+				ids = append(ids, session.GetId())
+			}
+			if got := strings.Join(ids, " "); got != want {
+				t.Errorf("%+v found %q, want %q", filter, got, want)
+			}
 		}
-		if got := strings.Join(ids, " "); got != want {
-			t.Errorf("%+v found %q, want %q", filter, got, want)
-		}
-	}
+	})
 }
 
 func TestSlotsGoToTheDeepestAndThenTheOldest(t *testing.T) {
-	log, _ := openTwice(t)
-	sessions := map[string]*coveyv1.Session{}
-	for _, id := range []string{"first", "second", "third", "deep"} {
-		created := &coveyv1.Created{RootId: "r", ParentId: "r", Depth: 1}
-		if id == "deep" {
-			created.Depth = 2
-		}
-		sessions[id] = must(log.Create(t.Context(), id, created, adding(&coveyv1.Prompted{}))).Session
-		if taken := must(log.TakeSlot(t.Context(), sessions[id], 1)); taken != (id == "first") {
-			t.Errorf("%s took a slot: %v", id, taken)
-		}
-	}
-	holder := "first"
-	for _, next := range []string{"deep", "second", "third"} {
-		for _, again := range []bool{false, true} {
-			if woken := must(log.FreeSlot(t.Context(), sessions[holder], again)); !slices.Equal(woken, []string{next}) {
-				t.Fatalf("after %s came %v, want %s", holder, woken, next)
+	onBoth(t, func(t *testing.T, log, _ *Log) {
+		sessions := map[string]*coveyv1.Session{}
+		for _, id := range []string{"first", "second", "third", "deep"} {
+			created := &coveyv1.Created{RootId: "r", ParentId: "r", Depth: 1}
+			if id == "deep" {
+				created.Depth = 2
+			}
+			sessions[id] = must(log.Create(t.Context(), id, created, adding(&coveyv1.Prompted{}))).Session
+			if taken := must(log.TakeSlot(t.Context(), sessions[id], 1)); taken != (id == "first") {
+				t.Errorf("%s took a slot: %v", id, taken)
 			}
 		}
-		if holder = next; !must(log.TakeSlot(t.Context(), sessions[next], 1)) {
-			t.Fatalf("%s was refused the slot that it was offered", next)
+		holder := "first"
+		for _, next := range []string{"deep", "second", "third"} {
+			for _, again := range []bool{false, true} {
+				if woken := must(log.FreeSlot(t.Context(), sessions[holder], again)); !slices.Equal(woken, []string{next}) {
+					t.Fatalf("after %s came %v, want %s", holder, woken, next)
+				}
+			}
+			if holder = next; !must(log.TakeSlot(t.Context(), sessions[next], 1)) {
+				t.Fatalf("%s was refused the slot that it was offered", next)
+			}
 		}
-	}
+	})
 }
 
 func TestAStoreFromANewerReleaseIsRefused(t *testing.T) {

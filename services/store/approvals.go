@@ -17,21 +17,30 @@ import (
 var ErrUnknownApproval = errors.New("no such approval")
 
 // Approve stores a lasting answer, for one root session or, if root is empty, for the project.
-func (s *Store) Approve(ctx context.Context, project, root, permission, pattern string) error {
+func (s *Store) Approve(ctx context.Context, tenant, project, root, permission, pattern string) error {
 	id := "apr_" + strings.ToLower(rand.Text()[:12])
 	return s.write(ctx, func(ctx context.Context, t tx) error {
-		_, err := t.exec(ctx, `INSERT INTO approvals (id, project, root_id, permission, pattern, created)
-			VALUES ($1, $2, $3, $4, $5, $6) ON CONFLICT DO NOTHING`, id, project, root, permission, pattern, time.Now().UnixMicro())
+		_, err := t.exec(ctx, `INSERT INTO approvals (id, tenant, project, root_id, permission, pattern, created)
+			VALUES ($1, $2, $3, $4, $5, $6, $7) ON CONFLICT DO NOTHING`, id, tenant, project, root, permission, pattern, time.Now().UnixMicro())
 		return err
 	})
 }
 
-// Approvals lists those of a project, oldest first. Given a root session, it leaves out other sessions'.
+// Approvals lists those that hold for a root session, oldest first: its own, and those that its
+// tenant gave for the whole project.
 func (s *Store) Approvals(ctx context.Context, project, root string) ([]*coveyv1.Approval, error) {
+	return s.approvals(ctx, `root_id IN ('', $2) AND tenant = (SELECT tenant FROM sessions WHERE id = $2)`, project, root)
+}
+
+// TenantApprovals lists all that a tenant has in a project, oldest first.
+func (s *Store) TenantApprovals(ctx context.Context, tenant, project string) ([]*coveyv1.Approval, error) {
+	return s.approvals(ctx, `tenant = $2`, project, tenant)
+}
+
+func (s *Store) approvals(ctx context.Context, condition string, args ...any) ([]*coveyv1.Approval, error) {
 	var approvals []*coveyv1.Approval
-	const query = `SELECT id, root_id, permission, pattern, created FROM approvals
-		WHERE project = $1 AND ($2 = '' OR root_id IN ('', $2)) ORDER BY created`
-	err := rows(ctx, s.reader, query, []any{project, root}, func(row *sql.Rows) (bool, error) {
+	query := `SELECT id, root_id, permission, pattern, created FROM approvals WHERE project = $1 AND ` + condition + ` ORDER BY created`
+	err := rows(ctx, s.reader, query, args, func(row *sql.Rows) (bool, error) {
 		var created int64
 		a := &coveyv1.Approval{}
 		err := row.Scan(&a.Id, &a.SessionId, &a.Permission, &a.Pattern, &created)
@@ -42,10 +51,10 @@ func (s *Store) Approvals(ctx context.Context, project, root string) ([]*coveyv1
 	return approvals, err
 }
 
-// Revoke removes an approval.
-func (s *Store) Revoke(ctx context.Context, id string) error {
+// Revoke removes one of a tenant's approvals.
+func (s *Store) Revoke(ctx context.Context, tenant, id string) error {
 	return s.write(ctx, func(ctx context.Context, t tx) error {
-		changed, err := t.exec(ctx, `DELETE FROM approvals WHERE id = $1`, id)
+		changed, err := t.exec(ctx, `DELETE FROM approvals WHERE id = $1 AND tenant = $2`, id, tenant)
 		if err == nil && changed == 0 {
 			return ErrUnknownApproval
 		}

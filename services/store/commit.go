@@ -17,12 +17,23 @@ type tx struct {
 	pool *pool
 }
 
-func (t tx) statement(ctx context.Context, query string) (*sql.Stmt, error) {
-	prepared, err := t.pool.statement(ctx, query)
+func (t tx) statement(ctx context.Context, query string) (statement, error) {
+	if t.pool.shared {
+		return unprepared{t.Tx, query}, nil
+	}
+	prepared, err := t.pool.prepare(ctx, query)
 	if err != nil {
 		return nil, err
 	}
 	return t.StmtContext(ctx, prepared), nil
+}
+
+// lock makes the transactions that name one key take turns. SQLite's all do so anyway.
+func (t tx) lock(ctx context.Context, key string) (err error) {
+	if t.pool.shared {
+		_, err = t.exec(ctx, `SELECT pg_advisory_xact_lock(hashtextextended($1, 0))`, key)
+	}
+	return err
 }
 
 // exec returns the number of rows changed.
@@ -44,9 +55,13 @@ type write struct {
 }
 
 // write runs do in a transaction, perhaps more than once, and returns when that has committed.
-// Writes that come together share one commit, so many agents do not queue for the disk.
+// On SQLite, writes that come together share one commit, so many agents do not queue for the disk.
+// PostgreSQL groups commits itself, and batches from several processes would deadlock.
 func (s *Store) write(ctx context.Context, do func(context.Context, tx) error) error {
 	w := write{do, make(chan error, 1)}
+	if s.writer.shared {
+		return outlast(ctx, func() error { return s.commit(w) })
+	}
 	select {
 	case s.writes <- w:
 		return <-w.done

@@ -40,9 +40,9 @@ func (s *Store) Append(ctx context.Context, state *transcript.State, epoch int64
 	query, args := `UPDATE sessions SET title = $2, open = $3, last_seq = $4, updated = $5, state = $6
 		WHERE id = $1 AND last_seq = $7 AND $8 IN (0, epoch)`, append(row, before, epoch)
 	if before == 0 {
-		query, args = `INSERT INTO sessions (id, title, open, last_seq, updated, state, root_id, parent_id, project, epoch)
-			VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, 0) ON CONFLICT DO NOTHING`,
-			append(row, session.GetRootId(), session.GetParentId(), session.GetProject())
+		query, args = `INSERT INTO sessions (id, title, open, last_seq, updated, state, root_id, parent_id, project, tenant, epoch)
+			VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, 0) ON CONFLICT DO NOTHING`,
+			append(row, session.GetRootId(), session.GetParentId(), session.GetProject(), session.GetTenant())
 	}
 	return s.write(ctx, func(ctx context.Context, t tx) error {
 		if changed, err := t.exec(ctx, query, args...); err != nil {

@@ -11,7 +11,7 @@ import (
 
 // Filter selects sessions. Its zero fields select everything.
 type Filter struct {
-	ID, Root, Parent, Project string
+	ID, Root, Parent, Project, Tenant string
 	// Title is text that the title holds, in any letter case.
 	Title       string
 	Roots, Open bool
@@ -28,6 +28,7 @@ func (s *Store) Sessions(ctx context.Context, f Filter) ([]*coveyv1.Session, err
 		}
 	}
 	where("id = $%d", f.ID)
+	where("tenant = $%d", f.Tenant)
 	where("root_id = $%d", f.Root)
 	where("parent_id = $%d", f.Parent)
 	where("project = $%d", f.Project)
@@ -72,12 +73,14 @@ func (s *Store) OpenChildren(ctx context.Context, id string) ([]string, error) {
 	return column[string](ctx, s.reader, `SELECT id FROM sessions WHERE parent_id = $1 AND open`, id)
 }
 
-// Delete removes a root session, its subagents and their approvals.
+// Delete removes a root session, its subagents and all that is kept for them.
 func (s *Store) Delete(ctx context.Context, root string) error {
 	return s.write(ctx, func(ctx context.Context, t tx) error {
 		for _, query := range []string{
 			`DELETE FROM events WHERE session_id IN (SELECT id FROM sessions WHERE root_id = $1)`,
 			`DELETE FROM sessions WHERE root_id = $1`,
+			`DELETE FROM callers WHERE root_id = $1`,
+			`DELETE FROM placements WHERE root_id = $1`,
 			`DELETE FROM slots WHERE root_id = $1`,
 			`DELETE FROM approvals WHERE root_id = $1`,
 		} {

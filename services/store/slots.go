@@ -15,6 +15,9 @@ func (s *Store) TakeSlot(ctx context.Context, session *coveyv1.Session, capacity
 	id, root := session.GetId(), session.GetRootId()
 	ticket := session.GetTurnStarted().AsTime().UnixMicro() - int64(session.GetDepth())*depthWeight
 	err = s.write(ctx, func(ctx context.Context, t tx) error {
+		if err := t.lock(ctx, "slots "+root); err != nil {
+			return err
+		}
 		_, err := t.exec(ctx, `INSERT INTO slots (session_id, root_id, ticket, capacity, stage) VALUES ($1, $2, $3, $4, 0)
 			ON CONFLICT (session_id) DO UPDATE SET capacity = $4`, id, root, ticket, capacity)
 		if err != nil {
@@ -34,6 +37,9 @@ func (s *Store) TakeSlot(ctx context.Context, session *coveyv1.Session, capacity
 func (s *Store) FreeSlot(ctx context.Context, session *coveyv1.Session, again bool) (wake []string, err error) {
 	id, root := session.GetId(), session.GetRootId()
 	err = s.write(ctx, func(ctx context.Context, t tx) error {
+		if err := t.lock(ctx, "slots "+root); err != nil {
+			return err
+		}
 		if _, err := t.exec(ctx, `DELETE FROM slots WHERE session_id = $1`, id); err != nil {
 			return err
 		}

@@ -1,4 +1,5 @@
-// Package store keeps the event log, the subagent queue and approvals in a SQL database.
+// Package store keeps the event log, the subagent queue and approvals in SQLite or PostgreSQL,
+// with one set of queries.
 package store
 
 import (
@@ -53,12 +54,16 @@ func OpenSQLite(ctx context.Context, path string) (*Store, error) {
 	return s, nil
 }
 
-func migrate(ctx context.Context, dialect goose.Dialect, db *sql.DB) error {
+func migrator(dialect goose.Dialect, db *sql.DB, options ...goose.ProviderOption) (*goose.Provider, error) {
 	files, err := fs.Sub(migrations, "migrations")
 	if err != nil {
-		return err
+		return nil, err
 	}
-	provider, err := goose.NewProvider(dialect, db, files)
+	return goose.NewProvider(dialect, db, files, options...)
+}
+
+func migrate(ctx context.Context, dialect goose.Dialect, db *sql.DB) error {
+	provider, err := migrator(dialect, db)
 	if err != nil {
 		return err
 	}
@@ -84,10 +89,19 @@ func (s *Store) Close() error {
 // pool prepares each statement once.
 type pool struct {
 	*sql.DB
+	// shared marks PostgreSQL: other processes write too, and the driver keeps the statements.
+	shared     bool
 	statements sync.Map
 }
 
-func (p *pool) statement(ctx context.Context, query string) (*sql.Stmt, error) {
+func (p *pool) statement(ctx context.Context, query string) (statement, error) {
+	if p.shared {
+		return patient{unprepared{p.DB, query}, ctx}, nil
+	}
+	return p.prepare(ctx, query)
+}
+
+func (p *pool) prepare(ctx context.Context, query string) (*sql.Stmt, error) {
 	if known, ok := p.statements.Load(query); ok {
 		return known.(*sql.Stmt), nil
 	}
@@ -131,5 +145,10 @@ func column[T any](ctx context.Context, from preparer, query string, args ...any
 }
 
 type preparer interface {
-	statement(ctx context.Context, query string) (*sql.Stmt, error)
+	statement(ctx context.Context, query string) (statement, error)
+}
+
+type statement interface {
+	ExecContext(ctx context.Context, args ...any) (sql.Result, error)
+	QueryContext(ctx context.Context, args ...any) (*sql.Rows, error)
 }

@@ -65,7 +65,7 @@ func (j *Job) Policy(a *agent.Agent, session *coveyv1.Session) permission.Policy
 // Sandbox describes the sandbox of an agent that works on this assignment.
 func (j *Job) Sandbox(a *agent.Agent, session *coveyv1.Session, assignment *coveyv1.Prompted, epoch int64) *hostv1.Sandbox {
 	sandbox := &hostv1.Sandbox{
-		Id: session.GetId(), Epoch: epoch, Project: session.GetProject(), Directory: session.GetDirectory(),
+		Id: session.GetId(), RootId: session.GetRootId(), Epoch: epoch, Project: session.GetProject(), Directory: session.GetDirectory(),
 		ViewId: assignment.GetViewId(), ReadOnly: a.ReadOnly || assignment.GetReadOnly(),
 		RootAgent:   session.GetParentId() == "" && !a.ReadOnly,
 		Environment: j.Caller.GetEnvironment(), SecretVariables: j.secretVariables(), Umask: j.Caller.GetUmask(),

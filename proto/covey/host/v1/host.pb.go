@@ -108,7 +108,9 @@ type Sandbox struct {
 	Settings []byte `protobuf:"bytes,13,opt,name=settings,proto3" json:"settings,omitempty"`
 	Shell    string `protobuf:"bytes,14,opt,name=shell,proto3" json:"shell,omitempty"`
 	// The user turned snapshots off.
-	NoSnapshots   bool `protobuf:"varint,15,opt,name=no_snapshots,json=noSnapshots,proto3" json:"no_snapshots,omitempty"`
+	NoSnapshots bool `protobuf:"varint,15,opt,name=no_snapshots,json=noSnapshots,proto3" json:"no_snapshots,omitempty"`
+	// The job's root session. A cluster places requests by it and the view.
+	RootId        string `protobuf:"bytes,16,opt,name=root_id,json=rootId,proto3" json:"root_id,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -246,6 +248,13 @@ func (x *Sandbox) GetNoSnapshots() bool {
 		return x.NoSnapshots
 	}
 	return false
+}
+
+func (x *Sandbox) GetRootId() string {
+	if x != nil {
+		return x.RootId
+	}
+	return ""
 }
 
 type PrepareRequest struct {
@@ -434,6 +443,157 @@ func (x *ResolveResponse) GetPaths() []string {
 	return nil
 }
 
+type BrowseRequest struct {
+	state   protoimpl.MessageState `protogen:"open.v1"`
+	Sandbox *Sandbox               `protobuf:"bytes,1,opt,name=sandbox,proto3" json:"sandbox,omitempty"`
+	// Relative to the project, with no link in it; "." is the top.
+	Folder        []byte `protobuf:"bytes,2,opt,name=folder,proto3" json:"folder,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *BrowseRequest) Reset() {
+	*x = BrowseRequest{}
+	mi := &file_covey_host_v1_host_proto_msgTypes[5]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *BrowseRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*BrowseRequest) ProtoMessage() {}
+
+func (x *BrowseRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_covey_host_v1_host_proto_msgTypes[5]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use BrowseRequest.ProtoReflect.Descriptor instead.
+func (*BrowseRequest) Descriptor() ([]byte, []int) {
+	return file_covey_host_v1_host_proto_rawDescGZIP(), []int{5}
+}
+
+func (x *BrowseRequest) GetSandbox() *Sandbox {
+	if x != nil {
+		return x.Sandbox
+	}
+	return nil
+}
+
+func (x *BrowseRequest) GetFolder() []byte {
+	if x != nil {
+		return x.Folder
+	}
+	return nil
+}
+
+type BrowseResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The folder's own entries, and those of some folders beneath it. One that is missing has none.
+	Listings      []*Listing `protobuf:"bytes,1,rep,name=listings,proto3" json:"listings,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *BrowseResponse) Reset() {
+	*x = BrowseResponse{}
+	mi := &file_covey_host_v1_host_proto_msgTypes[6]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *BrowseResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*BrowseResponse) ProtoMessage() {}
+
+func (x *BrowseResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_covey_host_v1_host_proto_msgTypes[6]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use BrowseResponse.ProtoReflect.Descriptor instead.
+func (*BrowseResponse) Descriptor() ([]byte, []int) {
+	return file_covey_host_v1_host_proto_rawDescGZIP(), []int{6}
+}
+
+func (x *BrowseResponse) GetListings() []*Listing {
+	if x != nil {
+		return x.Listings
+	}
+	return nil
+}
+
+type Listing struct {
+	state  protoimpl.MessageState `protogen:"open.v1"`
+	Folder []byte                 `protobuf:"bytes,1,opt,name=folder,proto3" json:"folder,omitempty"`
+	// Names, of which those of folders end in "/" and those of links in a NUL.
+	Entries       [][]byte `protobuf:"bytes,2,rep,name=entries,proto3" json:"entries,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Listing) Reset() {
+	*x = Listing{}
+	mi := &file_covey_host_v1_host_proto_msgTypes[7]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Listing) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Listing) ProtoMessage() {}
+
+func (x *Listing) ProtoReflect() protoreflect.Message {
+	mi := &file_covey_host_v1_host_proto_msgTypes[7]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Listing.ProtoReflect.Descriptor instead.
+func (*Listing) Descriptor() ([]byte, []int) {
+	return file_covey_host_v1_host_proto_rawDescGZIP(), []int{7}
+}
+
+func (x *Listing) GetFolder() []byte {
+	if x != nil {
+		return x.Folder
+	}
+	return nil
+}
+
+func (x *Listing) GetEntries() [][]byte {
+	if x != nil {
+		return x.Entries
+	}
+	return nil
+}
+
 type RunRequest struct {
 	state   protoimpl.MessageState `protogen:"open.v1"`
 	Sandbox *Sandbox               `protobuf:"bytes,1,opt,name=sandbox,proto3" json:"sandbox,omitempty"`
@@ -451,7 +611,7 @@ type RunRequest struct {
 
 func (x *RunRequest) Reset() {
 	*x = RunRequest{}
-	mi := &file_covey_host_v1_host_proto_msgTypes[5]
+	mi := &file_covey_host_v1_host_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -463,7 +623,7 @@ func (x *RunRequest) String() string {
 func (*RunRequest) ProtoMessage() {}
 
 func (x *RunRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_covey_host_v1_host_proto_msgTypes[5]
+	mi := &file_covey_host_v1_host_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -476,7 +636,7 @@ func (x *RunRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RunRequest.ProtoReflect.Descriptor instead.
 func (*RunRequest) Descriptor() ([]byte, []int) {
-	return file_covey_host_v1_host_proto_rawDescGZIP(), []int{5}
+	return file_covey_host_v1_host_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *RunRequest) GetSandbox() *Sandbox {
@@ -536,7 +696,7 @@ type Grant struct {
 
 func (x *Grant) Reset() {
 	*x = Grant{}
-	mi := &file_covey_host_v1_host_proto_msgTypes[6]
+	mi := &file_covey_host_v1_host_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -548,7 +708,7 @@ func (x *Grant) String() string {
 func (*Grant) ProtoMessage() {}
 
 func (x *Grant) ProtoReflect() protoreflect.Message {
-	mi := &file_covey_host_v1_host_proto_msgTypes[6]
+	mi := &file_covey_host_v1_host_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -561,7 +721,7 @@ func (x *Grant) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Grant.ProtoReflect.Descriptor instead.
 func (*Grant) Descriptor() ([]byte, []int) {
-	return file_covey_host_v1_host_proto_rawDescGZIP(), []int{6}
+	return file_covey_host_v1_host_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *Grant) GetReadable() []string {
@@ -596,7 +756,7 @@ type RunResponse struct {
 
 func (x *RunResponse) Reset() {
 	*x = RunResponse{}
-	mi := &file_covey_host_v1_host_proto_msgTypes[7]
+	mi := &file_covey_host_v1_host_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -608,7 +768,7 @@ func (x *RunResponse) String() string {
 func (*RunResponse) ProtoMessage() {}
 
 func (x *RunResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_covey_host_v1_host_proto_msgTypes[7]
+	mi := &file_covey_host_v1_host_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -621,7 +781,7 @@ func (x *RunResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RunResponse.ProtoReflect.Descriptor instead.
 func (*RunResponse) Descriptor() ([]byte, []int) {
-	return file_covey_host_v1_host_proto_rawDescGZIP(), []int{7}
+	return file_covey_host_v1_host_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *RunResponse) GetOutput() string {
@@ -647,7 +807,7 @@ type ReleaseRequest struct {
 
 func (x *ReleaseRequest) Reset() {
 	*x = ReleaseRequest{}
-	mi := &file_covey_host_v1_host_proto_msgTypes[8]
+	mi := &file_covey_host_v1_host_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -659,7 +819,7 @@ func (x *ReleaseRequest) String() string {
 func (*ReleaseRequest) ProtoMessage() {}
 
 func (x *ReleaseRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_covey_host_v1_host_proto_msgTypes[8]
+	mi := &file_covey_host_v1_host_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -672,7 +832,7 @@ func (x *ReleaseRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReleaseRequest.ProtoReflect.Descriptor instead.
 func (*ReleaseRequest) Descriptor() ([]byte, []int) {
-	return file_covey_host_v1_host_proto_rawDescGZIP(), []int{8}
+	return file_covey_host_v1_host_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *ReleaseRequest) GetSandboxId() string {
@@ -690,7 +850,7 @@ type ReleaseResponse struct {
 
 func (x *ReleaseResponse) Reset() {
 	*x = ReleaseResponse{}
-	mi := &file_covey_host_v1_host_proto_msgTypes[9]
+	mi := &file_covey_host_v1_host_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -702,7 +862,7 @@ func (x *ReleaseResponse) String() string {
 func (*ReleaseResponse) ProtoMessage() {}
 
 func (x *ReleaseResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_covey_host_v1_host_proto_msgTypes[9]
+	mi := &file_covey_host_v1_host_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -715,7 +875,7 @@ func (x *ReleaseResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReleaseResponse.ProtoReflect.Descriptor instead.
 func (*ReleaseResponse) Descriptor() ([]byte, []int) {
-	return file_covey_host_v1_host_proto_rawDescGZIP(), []int{9}
+	return file_covey_host_v1_host_proto_rawDescGZIP(), []int{12}
 }
 
 type ForkRequest struct {
@@ -732,7 +892,7 @@ type ForkRequest struct {
 
 func (x *ForkRequest) Reset() {
 	*x = ForkRequest{}
-	mi := &file_covey_host_v1_host_proto_msgTypes[10]
+	mi := &file_covey_host_v1_host_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -744,7 +904,7 @@ func (x *ForkRequest) String() string {
 func (*ForkRequest) ProtoMessage() {}
 
 func (x *ForkRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_covey_host_v1_host_proto_msgTypes[10]
+	mi := &file_covey_host_v1_host_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -757,7 +917,7 @@ func (x *ForkRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ForkRequest.ProtoReflect.Descriptor instead.
 func (*ForkRequest) Descriptor() ([]byte, []int) {
-	return file_covey_host_v1_host_proto_rawDescGZIP(), []int{10}
+	return file_covey_host_v1_host_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *ForkRequest) GetId() string {
@@ -793,7 +953,7 @@ type ForkResponse struct {
 
 func (x *ForkResponse) Reset() {
 	*x = ForkResponse{}
-	mi := &file_covey_host_v1_host_proto_msgTypes[11]
+	mi := &file_covey_host_v1_host_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -805,7 +965,7 @@ func (x *ForkResponse) String() string {
 func (*ForkResponse) ProtoMessage() {}
 
 func (x *ForkResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_covey_host_v1_host_proto_msgTypes[11]
+	mi := &file_covey_host_v1_host_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -818,7 +978,7 @@ func (x *ForkResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ForkResponse.ProtoReflect.Descriptor instead.
 func (*ForkResponse) Descriptor() ([]byte, []int) {
-	return file_covey_host_v1_host_proto_rawDescGZIP(), []int{11}
+	return file_covey_host_v1_host_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *ForkResponse) GetProgress() string {
@@ -847,7 +1007,7 @@ type MergeRequest struct {
 
 func (x *MergeRequest) Reset() {
 	*x = MergeRequest{}
-	mi := &file_covey_host_v1_host_proto_msgTypes[12]
+	mi := &file_covey_host_v1_host_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -859,7 +1019,7 @@ func (x *MergeRequest) String() string {
 func (*MergeRequest) ProtoMessage() {}
 
 func (x *MergeRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_covey_host_v1_host_proto_msgTypes[12]
+	mi := &file_covey_host_v1_host_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -872,7 +1032,7 @@ func (x *MergeRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use MergeRequest.ProtoReflect.Descriptor instead.
 func (*MergeRequest) Descriptor() ([]byte, []int) {
-	return file_covey_host_v1_host_proto_rawDescGZIP(), []int{12}
+	return file_covey_host_v1_host_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *MergeRequest) GetId() string {
@@ -913,7 +1073,7 @@ type MergeResponse struct {
 
 func (x *MergeResponse) Reset() {
 	*x = MergeResponse{}
-	mi := &file_covey_host_v1_host_proto_msgTypes[13]
+	mi := &file_covey_host_v1_host_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -925,7 +1085,7 @@ func (x *MergeResponse) String() string {
 func (*MergeResponse) ProtoMessage() {}
 
 func (x *MergeResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_covey_host_v1_host_proto_msgTypes[13]
+	mi := &file_covey_host_v1_host_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -938,7 +1098,7 @@ func (x *MergeResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use MergeResponse.ProtoReflect.Descriptor instead.
 func (*MergeResponse) Descriptor() ([]byte, []int) {
-	return file_covey_host_v1_host_proto_rawDescGZIP(), []int{13}
+	return file_covey_host_v1_host_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *MergeResponse) GetChanges() []*v11.FileChange {
@@ -981,13 +1141,14 @@ type DiscardRequest struct {
 	Project string                 `protobuf:"bytes,1,opt,name=project,proto3" json:"project,omitempty"`
 	// Session ids, which name views and sandboxes alike.
 	Ids           []string `protobuf:"bytes,2,rep,name=ids,proto3" json:"ids,omitempty"`
+	RootId        string   `protobuf:"bytes,3,opt,name=root_id,json=rootId,proto3" json:"root_id,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *DiscardRequest) Reset() {
 	*x = DiscardRequest{}
-	mi := &file_covey_host_v1_host_proto_msgTypes[14]
+	mi := &file_covey_host_v1_host_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -999,7 +1160,7 @@ func (x *DiscardRequest) String() string {
 func (*DiscardRequest) ProtoMessage() {}
 
 func (x *DiscardRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_covey_host_v1_host_proto_msgTypes[14]
+	mi := &file_covey_host_v1_host_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1012,7 +1173,7 @@ func (x *DiscardRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DiscardRequest.ProtoReflect.Descriptor instead.
 func (*DiscardRequest) Descriptor() ([]byte, []int) {
-	return file_covey_host_v1_host_proto_rawDescGZIP(), []int{14}
+	return file_covey_host_v1_host_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *DiscardRequest) GetProject() string {
@@ -1029,6 +1190,13 @@ func (x *DiscardRequest) GetIds() []string {
 	return nil
 }
 
+func (x *DiscardRequest) GetRootId() string {
+	if x != nil {
+		return x.RootId
+	}
+	return ""
+}
+
 type DiscardResponse struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	unknownFields protoimpl.UnknownFields
@@ -1037,7 +1205,7 @@ type DiscardResponse struct {
 
 func (x *DiscardResponse) Reset() {
 	*x = DiscardResponse{}
-	mi := &file_covey_host_v1_host_proto_msgTypes[15]
+	mi := &file_covey_host_v1_host_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1049,7 +1217,7 @@ func (x *DiscardResponse) String() string {
 func (*DiscardResponse) ProtoMessage() {}
 
 func (x *DiscardResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_covey_host_v1_host_proto_msgTypes[15]
+	mi := &file_covey_host_v1_host_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1062,7 +1230,7 @@ func (x *DiscardResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DiscardResponse.ProtoReflect.Descriptor instead.
 func (*DiscardResponse) Descriptor() ([]byte, []int) {
-	return file_covey_host_v1_host_proto_rawDescGZIP(), []int{15}
+	return file_covey_host_v1_host_proto_rawDescGZIP(), []int{18}
 }
 
 type RevertRequest struct {
@@ -1071,13 +1239,14 @@ type RevertRequest struct {
 	Project string                 `protobuf:"bytes,2,opt,name=project,proto3" json:"project,omitempty"`
 	// Oldest first. A path may come more than once, and the user may have edited it in between.
 	Changes       []*v11.FileChange `protobuf:"bytes,3,rep,name=changes,proto3" json:"changes,omitempty"`
+	RootId        string            `protobuf:"bytes,4,opt,name=root_id,json=rootId,proto3" json:"root_id,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *RevertRequest) Reset() {
 	*x = RevertRequest{}
-	mi := &file_covey_host_v1_host_proto_msgTypes[16]
+	mi := &file_covey_host_v1_host_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1089,7 +1258,7 @@ func (x *RevertRequest) String() string {
 func (*RevertRequest) ProtoMessage() {}
 
 func (x *RevertRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_covey_host_v1_host_proto_msgTypes[16]
+	mi := &file_covey_host_v1_host_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1102,7 +1271,7 @@ func (x *RevertRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RevertRequest.ProtoReflect.Descriptor instead.
 func (*RevertRequest) Descriptor() ([]byte, []int) {
-	return file_covey_host_v1_host_proto_rawDescGZIP(), []int{16}
+	return file_covey_host_v1_host_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *RevertRequest) GetId() string {
@@ -1126,6 +1295,13 @@ func (x *RevertRequest) GetChanges() []*v11.FileChange {
 	return nil
 }
 
+func (x *RevertRequest) GetRootId() string {
+	if x != nil {
+		return x.RootId
+	}
+	return ""
+}
+
 // A Revert that cannot keep later edits, or lacks a snapshot, fails with FAILED_PRECONDITION.
 type RevertResponse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -1137,7 +1313,7 @@ type RevertResponse struct {
 
 func (x *RevertResponse) Reset() {
 	*x = RevertResponse{}
-	mi := &file_covey_host_v1_host_proto_msgTypes[17]
+	mi := &file_covey_host_v1_host_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1149,7 +1325,7 @@ func (x *RevertResponse) String() string {
 func (*RevertResponse) ProtoMessage() {}
 
 func (x *RevertResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_covey_host_v1_host_proto_msgTypes[17]
+	mi := &file_covey_host_v1_host_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1162,7 +1338,7 @@ func (x *RevertResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RevertResponse.ProtoReflect.Descriptor instead.
 func (*RevertResponse) Descriptor() ([]byte, []int) {
-	return file_covey_host_v1_host_proto_rawDescGZIP(), []int{17}
+	return file_covey_host_v1_host_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *RevertResponse) GetChanges() []*v11.FileChange {
@@ -1179,13 +1355,14 @@ type DiffRequest struct {
 	Changes []*v11.FileChange `protobuf:"bytes,2,rep,name=changes,proto3" json:"changes,omitempty"`
 	// If this view holds unmerged work, the diff is of that instead.
 	ViewId        string `protobuf:"bytes,3,opt,name=view_id,json=viewId,proto3" json:"view_id,omitempty"`
+	RootId        string `protobuf:"bytes,4,opt,name=root_id,json=rootId,proto3" json:"root_id,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *DiffRequest) Reset() {
 	*x = DiffRequest{}
-	mi := &file_covey_host_v1_host_proto_msgTypes[18]
+	mi := &file_covey_host_v1_host_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1197,7 +1374,7 @@ func (x *DiffRequest) String() string {
 func (*DiffRequest) ProtoMessage() {}
 
 func (x *DiffRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_covey_host_v1_host_proto_msgTypes[18]
+	mi := &file_covey_host_v1_host_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1210,7 +1387,7 @@ func (x *DiffRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DiffRequest.ProtoReflect.Descriptor instead.
 func (*DiffRequest) Descriptor() ([]byte, []int) {
-	return file_covey_host_v1_host_proto_rawDescGZIP(), []int{18}
+	return file_covey_host_v1_host_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *DiffRequest) GetProject() string {
@@ -1234,6 +1411,13 @@ func (x *DiffRequest) GetViewId() string {
 	return ""
 }
 
+func (x *DiffRequest) GetRootId() string {
+	if x != nil {
+		return x.RootId
+	}
+	return ""
+}
+
 type DiffResponse struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Patch         []byte                 `protobuf:"bytes,1,opt,name=patch,proto3" json:"patch,omitempty"`
@@ -1243,7 +1427,7 @@ type DiffResponse struct {
 
 func (x *DiffResponse) Reset() {
 	*x = DiffResponse{}
-	mi := &file_covey_host_v1_host_proto_msgTypes[19]
+	mi := &file_covey_host_v1_host_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1255,7 +1439,7 @@ func (x *DiffResponse) String() string {
 func (*DiffResponse) ProtoMessage() {}
 
 func (x *DiffResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_covey_host_v1_host_proto_msgTypes[19]
+	mi := &file_covey_host_v1_host_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1268,7 +1452,7 @@ func (x *DiffResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DiffResponse.ProtoReflect.Descriptor instead.
 func (*DiffResponse) Descriptor() ([]byte, []int) {
-	return file_covey_host_v1_host_proto_rawDescGZIP(), []int{19}
+	return file_covey_host_v1_host_proto_rawDescGZIP(), []int{22}
 }
 
 func (x *DiffResponse) GetPatch() []byte {
@@ -1287,7 +1471,7 @@ type DiagnoseRequest struct {
 
 func (x *DiagnoseRequest) Reset() {
 	*x = DiagnoseRequest{}
-	mi := &file_covey_host_v1_host_proto_msgTypes[20]
+	mi := &file_covey_host_v1_host_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1299,7 +1483,7 @@ func (x *DiagnoseRequest) String() string {
 func (*DiagnoseRequest) ProtoMessage() {}
 
 func (x *DiagnoseRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_covey_host_v1_host_proto_msgTypes[20]
+	mi := &file_covey_host_v1_host_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1312,7 +1496,7 @@ func (x *DiagnoseRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DiagnoseRequest.ProtoReflect.Descriptor instead.
 func (*DiagnoseRequest) Descriptor() ([]byte, []int) {
-	return file_covey_host_v1_host_proto_rawDescGZIP(), []int{20}
+	return file_covey_host_v1_host_proto_rawDescGZIP(), []int{23}
 }
 
 func (x *DiagnoseRequest) GetSandbox() *Sandbox {
@@ -1331,7 +1515,7 @@ type DiagnoseResponse struct {
 
 func (x *DiagnoseResponse) Reset() {
 	*x = DiagnoseResponse{}
-	mi := &file_covey_host_v1_host_proto_msgTypes[21]
+	mi := &file_covey_host_v1_host_proto_msgTypes[24]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1343,7 +1527,7 @@ func (x *DiagnoseResponse) String() string {
 func (*DiagnoseResponse) ProtoMessage() {}
 
 func (x *DiagnoseResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_covey_host_v1_host_proto_msgTypes[21]
+	mi := &file_covey_host_v1_host_proto_msgTypes[24]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1356,7 +1540,7 @@ func (x *DiagnoseResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DiagnoseResponse.ProtoReflect.Descriptor instead.
 func (*DiagnoseResponse) Descriptor() ([]byte, []int) {
-	return file_covey_host_v1_host_proto_rawDescGZIP(), []int{21}
+	return file_covey_host_v1_host_proto_rawDescGZIP(), []int{24}
 }
 
 func (x *DiagnoseResponse) GetChecks() []*v11.Check {
@@ -1370,7 +1554,7 @@ var File_covey_host_v1_host_proto protoreflect.FileDescriptor
 
 const file_covey_host_v1_host_proto_rawDesc = "" +
 	"\n" +
-	"\x18covey/host/v1/host.proto\x12\rcovey.host.v1\x1a\x16covey/v1/message.proto\x1a\x16covey/v1/service.proto\x1a\x1ccovey/worker/v1/worker.proto\"\xca\x03\n" +
+	"\x18covey/host/v1/host.proto\x12\rcovey.host.v1\x1a\x16covey/v1/message.proto\x1a\x16covey/v1/service.proto\x1a\x1ccovey/worker/v1/worker.proto\"\xe3\x03\n" +
 	"\aSandbox\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x14\n" +
 	"\x05epoch\x18\x02 \x01(\x03R\x05epoch\x12\x18\n" +
@@ -1389,7 +1573,8 @@ const file_covey_host_v1_host_proto_rawDesc = "" +
 	"read_rules\x18\f \x03(\v2\x19.covey.worker.v1.ReadRuleR\treadRules\x12\x1a\n" +
 	"\bsettings\x18\r \x01(\fR\bsettings\x12\x14\n" +
 	"\x05shell\x18\x0e \x01(\tR\x05shell\x12!\n" +
-	"\fno_snapshots\x18\x0f \x01(\bR\vnoSnapshots\"B\n" +
+	"\fno_snapshots\x18\x0f \x01(\bR\vnoSnapshots\x12\x17\n" +
+	"\aroot_id\x18\x10 \x01(\tR\x06rootId\"B\n" +
 	"\x0ePrepareRequest\x120\n" +
 	"\asandbox\x18\x01 \x01(\v2\x16.covey.host.v1.SandboxR\asandbox\"1\n" +
 	"\x0fPrepareResponse\x12\x1e\n" +
@@ -1400,7 +1585,15 @@ const file_covey_host_v1_host_proto_rawDesc = "" +
 	"\asandbox\x18\x01 \x01(\v2\x16.covey.host.v1.SandboxR\asandbox\x12\x14\n" +
 	"\x05paths\x18\x02 \x03(\tR\x05paths\"'\n" +
 	"\x0fResolveResponse\x12\x14\n" +
-	"\x05paths\x18\x01 \x03(\tR\x05paths\"\xfb\x01\n" +
+	"\x05paths\x18\x01 \x03(\tR\x05paths\"Y\n" +
+	"\rBrowseRequest\x120\n" +
+	"\asandbox\x18\x01 \x01(\v2\x16.covey.host.v1.SandboxR\asandbox\x12\x16\n" +
+	"\x06folder\x18\x02 \x01(\fR\x06folder\"D\n" +
+	"\x0eBrowseResponse\x122\n" +
+	"\blistings\x18\x01 \x03(\v2\x16.covey.host.v1.ListingR\blistings\";\n" +
+	"\aListing\x12\x16\n" +
+	"\x06folder\x18\x01 \x01(\fR\x06folder\x12\x18\n" +
+	"\aentries\x18\x02 \x03(\fR\aentries\"\xfb\x01\n" +
 	"\n" +
 	"RunRequest\x120\n" +
 	"\asandbox\x18\x01 \x01(\v2\x16.covey.host.v1.SandboxR\asandbox\x12)\n" +
@@ -1442,21 +1635,24 @@ const file_covey_host_v1_host_proto_rawDesc = "" +
 	"\runsaved_paths\x18\x02 \x03(\tR\funsavedPaths\x12\x1c\n" +
 	"\tconflicts\x18\x03 \x03(\tR\tconflicts\x12\x12\n" +
 	"\x04diff\x18\x04 \x01(\tR\x04diff\x12\x14\n" +
-	"\x05notes\x18\x05 \x03(\tR\x05notes\"<\n" +
+	"\x05notes\x18\x05 \x03(\tR\x05notes\"U\n" +
 	"\x0eDiscardRequest\x12\x18\n" +
 	"\aproject\x18\x01 \x01(\tR\aproject\x12\x10\n" +
-	"\x03ids\x18\x02 \x03(\tR\x03ids\"\x11\n" +
-	"\x0fDiscardResponse\"i\n" +
+	"\x03ids\x18\x02 \x03(\tR\x03ids\x12\x17\n" +
+	"\aroot_id\x18\x03 \x01(\tR\x06rootId\"\x11\n" +
+	"\x0fDiscardResponse\"\x82\x01\n" +
 	"\rRevertRequest\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x18\n" +
 	"\aproject\x18\x02 \x01(\tR\aproject\x12.\n" +
-	"\achanges\x18\x03 \x03(\v2\x14.covey.v1.FileChangeR\achanges\"@\n" +
+	"\achanges\x18\x03 \x03(\v2\x14.covey.v1.FileChangeR\achanges\x12\x17\n" +
+	"\aroot_id\x18\x04 \x01(\tR\x06rootId\"@\n" +
 	"\x0eRevertResponse\x12.\n" +
-	"\achanges\x18\x01 \x03(\v2\x14.covey.v1.FileChangeR\achanges\"p\n" +
+	"\achanges\x18\x01 \x03(\v2\x14.covey.v1.FileChangeR\achanges\"\x89\x01\n" +
 	"\vDiffRequest\x12\x18\n" +
 	"\aproject\x18\x01 \x01(\tR\aproject\x12.\n" +
 	"\achanges\x18\x02 \x03(\v2\x14.covey.v1.FileChangeR\achanges\x12\x17\n" +
-	"\aview_id\x18\x03 \x01(\tR\x06viewId\"$\n" +
+	"\aview_id\x18\x03 \x01(\tR\x06viewId\x12\x17\n" +
+	"\aroot_id\x18\x04 \x01(\tR\x06rootId\"$\n" +
 	"\fDiffResponse\x12\x14\n" +
 	"\x05patch\x18\x01 \x01(\fR\x05patch\"C\n" +
 	"\x0fDiagnoseRequest\x120\n" +
@@ -1467,10 +1663,11 @@ const file_covey_host_v1_host_proto_rawDesc = "" +
 	"\x12EFFECT_UNSPECIFIED\x10\x00\x12\x0f\n" +
 	"\vEFFECT_READ\x10\x01\x12\x0f\n" +
 	"\vEFFECT_EDIT\x10\x02\x12\x12\n" +
-	"\x0eEFFECT_COMMAND\x10\x032\xd3\x05\n" +
+	"\x0eEFFECT_COMMAND\x10\x032\x9a\x06\n" +
 	"\vHostService\x12H\n" +
 	"\aPrepare\x12\x1d.covey.host.v1.PrepareRequest\x1a\x1e.covey.host.v1.PrepareResponse\x12H\n" +
-	"\aResolve\x12\x1d.covey.host.v1.ResolveRequest\x1a\x1e.covey.host.v1.ResolveResponse\x12>\n" +
+	"\aResolve\x12\x1d.covey.host.v1.ResolveRequest\x1a\x1e.covey.host.v1.ResolveResponse\x12E\n" +
+	"\x06Browse\x12\x1c.covey.host.v1.BrowseRequest\x1a\x1d.covey.host.v1.BrowseResponse\x12>\n" +
 	"\x03Run\x12\x19.covey.host.v1.RunRequest\x1a\x1a.covey.host.v1.RunResponse0\x01\x12H\n" +
 	"\aRelease\x12\x1d.covey.host.v1.ReleaseRequest\x1a\x1e.covey.host.v1.ReleaseResponse\x12A\n" +
 	"\x04Fork\x12\x1a.covey.host.v1.ForkRequest\x1a\x1b.covey.host.v1.ForkResponse0\x01\x12B\n" +
@@ -1493,7 +1690,7 @@ func file_covey_host_v1_host_proto_rawDescGZIP() []byte {
 }
 
 var file_covey_host_v1_host_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_covey_host_v1_host_proto_msgTypes = make([]protoimpl.MessageInfo, 23)
+var file_covey_host_v1_host_proto_msgTypes = make([]protoimpl.MessageInfo, 26)
 var file_covey_host_v1_host_proto_goTypes = []any{
 	(Effect)(0),              // 0: covey.host.v1.Effect
 	(*Sandbox)(nil),          // 1: covey.host.v1.Sandbox
@@ -1501,73 +1698,80 @@ var file_covey_host_v1_host_proto_goTypes = []any{
 	(*PrepareResponse)(nil),  // 3: covey.host.v1.PrepareResponse
 	(*ResolveRequest)(nil),   // 4: covey.host.v1.ResolveRequest
 	(*ResolveResponse)(nil),  // 5: covey.host.v1.ResolveResponse
-	(*RunRequest)(nil),       // 6: covey.host.v1.RunRequest
-	(*Grant)(nil),            // 7: covey.host.v1.Grant
-	(*RunResponse)(nil),      // 8: covey.host.v1.RunResponse
-	(*ReleaseRequest)(nil),   // 9: covey.host.v1.ReleaseRequest
-	(*ReleaseResponse)(nil),  // 10: covey.host.v1.ReleaseResponse
-	(*ForkRequest)(nil),      // 11: covey.host.v1.ForkRequest
-	(*ForkResponse)(nil),     // 12: covey.host.v1.ForkResponse
-	(*MergeRequest)(nil),     // 13: covey.host.v1.MergeRequest
-	(*MergeResponse)(nil),    // 14: covey.host.v1.MergeResponse
-	(*DiscardRequest)(nil),   // 15: covey.host.v1.DiscardRequest
-	(*DiscardResponse)(nil),  // 16: covey.host.v1.DiscardResponse
-	(*RevertRequest)(nil),    // 17: covey.host.v1.RevertRequest
-	(*RevertResponse)(nil),   // 18: covey.host.v1.RevertResponse
-	(*DiffRequest)(nil),      // 19: covey.host.v1.DiffRequest
-	(*DiffResponse)(nil),     // 20: covey.host.v1.DiffResponse
-	(*DiagnoseRequest)(nil),  // 21: covey.host.v1.DiagnoseRequest
-	(*DiagnoseResponse)(nil), // 22: covey.host.v1.DiagnoseResponse
-	nil,                      // 23: covey.host.v1.ForkResponse.ConflictsEntry
-	(*v1.ReadRule)(nil),      // 24: covey.worker.v1.ReadRule
-	(*v1.Call)(nil),          // 25: covey.worker.v1.Call
-	(*v11.ToolResult)(nil),   // 26: covey.v1.ToolResult
-	(*v11.FileChange)(nil),   // 27: covey.v1.FileChange
-	(*v11.Check)(nil),        // 28: covey.v1.Check
+	(*BrowseRequest)(nil),    // 6: covey.host.v1.BrowseRequest
+	(*BrowseResponse)(nil),   // 7: covey.host.v1.BrowseResponse
+	(*Listing)(nil),          // 8: covey.host.v1.Listing
+	(*RunRequest)(nil),       // 9: covey.host.v1.RunRequest
+	(*Grant)(nil),            // 10: covey.host.v1.Grant
+	(*RunResponse)(nil),      // 11: covey.host.v1.RunResponse
+	(*ReleaseRequest)(nil),   // 12: covey.host.v1.ReleaseRequest
+	(*ReleaseResponse)(nil),  // 13: covey.host.v1.ReleaseResponse
+	(*ForkRequest)(nil),      // 14: covey.host.v1.ForkRequest
+	(*ForkResponse)(nil),     // 15: covey.host.v1.ForkResponse
+	(*MergeRequest)(nil),     // 16: covey.host.v1.MergeRequest
+	(*MergeResponse)(nil),    // 17: covey.host.v1.MergeResponse
+	(*DiscardRequest)(nil),   // 18: covey.host.v1.DiscardRequest
+	(*DiscardResponse)(nil),  // 19: covey.host.v1.DiscardResponse
+	(*RevertRequest)(nil),    // 20: covey.host.v1.RevertRequest
+	(*RevertResponse)(nil),   // 21: covey.host.v1.RevertResponse
+	(*DiffRequest)(nil),      // 22: covey.host.v1.DiffRequest
+	(*DiffResponse)(nil),     // 23: covey.host.v1.DiffResponse
+	(*DiagnoseRequest)(nil),  // 24: covey.host.v1.DiagnoseRequest
+	(*DiagnoseResponse)(nil), // 25: covey.host.v1.DiagnoseResponse
+	nil,                      // 26: covey.host.v1.ForkResponse.ConflictsEntry
+	(*v1.ReadRule)(nil),      // 27: covey.worker.v1.ReadRule
+	(*v1.Call)(nil),          // 28: covey.worker.v1.Call
+	(*v11.ToolResult)(nil),   // 29: covey.v1.ToolResult
+	(*v11.FileChange)(nil),   // 30: covey.v1.FileChange
+	(*v11.Check)(nil),        // 31: covey.v1.Check
 }
 var file_covey_host_v1_host_proto_depIdxs = []int32{
-	24, // 0: covey.host.v1.Sandbox.read_rules:type_name -> covey.worker.v1.ReadRule
+	27, // 0: covey.host.v1.Sandbox.read_rules:type_name -> covey.worker.v1.ReadRule
 	1,  // 1: covey.host.v1.PrepareRequest.sandbox:type_name -> covey.host.v1.Sandbox
 	1,  // 2: covey.host.v1.ResolveRequest.sandbox:type_name -> covey.host.v1.Sandbox
-	1,  // 3: covey.host.v1.RunRequest.sandbox:type_name -> covey.host.v1.Sandbox
-	25, // 4: covey.host.v1.RunRequest.call:type_name -> covey.worker.v1.Call
-	7,  // 5: covey.host.v1.RunRequest.grant:type_name -> covey.host.v1.Grant
-	0,  // 6: covey.host.v1.RunRequest.effect:type_name -> covey.host.v1.Effect
-	26, // 7: covey.host.v1.RunResponse.result:type_name -> covey.v1.ToolResult
-	1,  // 8: covey.host.v1.ForkRequest.parent:type_name -> covey.host.v1.Sandbox
-	23, // 9: covey.host.v1.ForkResponse.conflicts:type_name -> covey.host.v1.ForkResponse.ConflictsEntry
-	1,  // 10: covey.host.v1.MergeRequest.parent:type_name -> covey.host.v1.Sandbox
-	27, // 11: covey.host.v1.MergeResponse.changes:type_name -> covey.v1.FileChange
-	27, // 12: covey.host.v1.RevertRequest.changes:type_name -> covey.v1.FileChange
-	27, // 13: covey.host.v1.RevertResponse.changes:type_name -> covey.v1.FileChange
-	27, // 14: covey.host.v1.DiffRequest.changes:type_name -> covey.v1.FileChange
-	1,  // 15: covey.host.v1.DiagnoseRequest.sandbox:type_name -> covey.host.v1.Sandbox
-	28, // 16: covey.host.v1.DiagnoseResponse.checks:type_name -> covey.v1.Check
-	2,  // 17: covey.host.v1.HostService.Prepare:input_type -> covey.host.v1.PrepareRequest
-	4,  // 18: covey.host.v1.HostService.Resolve:input_type -> covey.host.v1.ResolveRequest
-	6,  // 19: covey.host.v1.HostService.Run:input_type -> covey.host.v1.RunRequest
-	9,  // 20: covey.host.v1.HostService.Release:input_type -> covey.host.v1.ReleaseRequest
-	11, // 21: covey.host.v1.HostService.Fork:input_type -> covey.host.v1.ForkRequest
-	13, // 22: covey.host.v1.HostService.Merge:input_type -> covey.host.v1.MergeRequest
-	15, // 23: covey.host.v1.HostService.Discard:input_type -> covey.host.v1.DiscardRequest
-	17, // 24: covey.host.v1.HostService.Revert:input_type -> covey.host.v1.RevertRequest
-	19, // 25: covey.host.v1.HostService.Diff:input_type -> covey.host.v1.DiffRequest
-	21, // 26: covey.host.v1.HostService.Diagnose:input_type -> covey.host.v1.DiagnoseRequest
-	3,  // 27: covey.host.v1.HostService.Prepare:output_type -> covey.host.v1.PrepareResponse
-	5,  // 28: covey.host.v1.HostService.Resolve:output_type -> covey.host.v1.ResolveResponse
-	8,  // 29: covey.host.v1.HostService.Run:output_type -> covey.host.v1.RunResponse
-	10, // 30: covey.host.v1.HostService.Release:output_type -> covey.host.v1.ReleaseResponse
-	12, // 31: covey.host.v1.HostService.Fork:output_type -> covey.host.v1.ForkResponse
-	14, // 32: covey.host.v1.HostService.Merge:output_type -> covey.host.v1.MergeResponse
-	16, // 33: covey.host.v1.HostService.Discard:output_type -> covey.host.v1.DiscardResponse
-	18, // 34: covey.host.v1.HostService.Revert:output_type -> covey.host.v1.RevertResponse
-	20, // 35: covey.host.v1.HostService.Diff:output_type -> covey.host.v1.DiffResponse
-	22, // 36: covey.host.v1.HostService.Diagnose:output_type -> covey.host.v1.DiagnoseResponse
-	27, // [27:37] is the sub-list for method output_type
-	17, // [17:27] is the sub-list for method input_type
-	17, // [17:17] is the sub-list for extension type_name
-	17, // [17:17] is the sub-list for extension extendee
-	0,  // [0:17] is the sub-list for field type_name
+	1,  // 3: covey.host.v1.BrowseRequest.sandbox:type_name -> covey.host.v1.Sandbox
+	8,  // 4: covey.host.v1.BrowseResponse.listings:type_name -> covey.host.v1.Listing
+	1,  // 5: covey.host.v1.RunRequest.sandbox:type_name -> covey.host.v1.Sandbox
+	28, // 6: covey.host.v1.RunRequest.call:type_name -> covey.worker.v1.Call
+	10, // 7: covey.host.v1.RunRequest.grant:type_name -> covey.host.v1.Grant
+	0,  // 8: covey.host.v1.RunRequest.effect:type_name -> covey.host.v1.Effect
+	29, // 9: covey.host.v1.RunResponse.result:type_name -> covey.v1.ToolResult
+	1,  // 10: covey.host.v1.ForkRequest.parent:type_name -> covey.host.v1.Sandbox
+	26, // 11: covey.host.v1.ForkResponse.conflicts:type_name -> covey.host.v1.ForkResponse.ConflictsEntry
+	1,  // 12: covey.host.v1.MergeRequest.parent:type_name -> covey.host.v1.Sandbox
+	30, // 13: covey.host.v1.MergeResponse.changes:type_name -> covey.v1.FileChange
+	30, // 14: covey.host.v1.RevertRequest.changes:type_name -> covey.v1.FileChange
+	30, // 15: covey.host.v1.RevertResponse.changes:type_name -> covey.v1.FileChange
+	30, // 16: covey.host.v1.DiffRequest.changes:type_name -> covey.v1.FileChange
+	1,  // 17: covey.host.v1.DiagnoseRequest.sandbox:type_name -> covey.host.v1.Sandbox
+	31, // 18: covey.host.v1.DiagnoseResponse.checks:type_name -> covey.v1.Check
+	2,  // 19: covey.host.v1.HostService.Prepare:input_type -> covey.host.v1.PrepareRequest
+	4,  // 20: covey.host.v1.HostService.Resolve:input_type -> covey.host.v1.ResolveRequest
+	6,  // 21: covey.host.v1.HostService.Browse:input_type -> covey.host.v1.BrowseRequest
+	9,  // 22: covey.host.v1.HostService.Run:input_type -> covey.host.v1.RunRequest
+	12, // 23: covey.host.v1.HostService.Release:input_type -> covey.host.v1.ReleaseRequest
+	14, // 24: covey.host.v1.HostService.Fork:input_type -> covey.host.v1.ForkRequest
+	16, // 25: covey.host.v1.HostService.Merge:input_type -> covey.host.v1.MergeRequest
+	18, // 26: covey.host.v1.HostService.Discard:input_type -> covey.host.v1.DiscardRequest
+	20, // 27: covey.host.v1.HostService.Revert:input_type -> covey.host.v1.RevertRequest
+	22, // 28: covey.host.v1.HostService.Diff:input_type -> covey.host.v1.DiffRequest
+	24, // 29: covey.host.v1.HostService.Diagnose:input_type -> covey.host.v1.DiagnoseRequest
+	3,  // 30: covey.host.v1.HostService.Prepare:output_type -> covey.host.v1.PrepareResponse
+	5,  // 31: covey.host.v1.HostService.Resolve:output_type -> covey.host.v1.ResolveResponse
+	7,  // 32: covey.host.v1.HostService.Browse:output_type -> covey.host.v1.BrowseResponse
+	11, // 33: covey.host.v1.HostService.Run:output_type -> covey.host.v1.RunResponse
+	13, // 34: covey.host.v1.HostService.Release:output_type -> covey.host.v1.ReleaseResponse
+	15, // 35: covey.host.v1.HostService.Fork:output_type -> covey.host.v1.ForkResponse
+	17, // 36: covey.host.v1.HostService.Merge:output_type -> covey.host.v1.MergeResponse
+	19, // 37: covey.host.v1.HostService.Discard:output_type -> covey.host.v1.DiscardResponse
+	21, // 38: covey.host.v1.HostService.Revert:output_type -> covey.host.v1.RevertResponse
+	23, // 39: covey.host.v1.HostService.Diff:output_type -> covey.host.v1.DiffResponse
+	25, // 40: covey.host.v1.HostService.Diagnose:output_type -> covey.host.v1.DiagnoseResponse
+	30, // [30:41] is the sub-list for method output_type
+	19, // [19:30] is the sub-list for method input_type
+	19, // [19:19] is the sub-list for extension type_name
+	19, // [19:19] is the sub-list for extension extendee
+	0,  // [0:19] is the sub-list for field type_name
 }
 
 func init() { file_covey_host_v1_host_proto_init() }
@@ -1581,7 +1785,7 @@ func file_covey_host_v1_host_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_covey_host_v1_host_proto_rawDesc), len(file_covey_host_v1_host_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   23,
+			NumMessages:   26,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

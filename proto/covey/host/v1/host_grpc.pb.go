@@ -21,6 +21,7 @@ const _ = grpc.SupportPackageIsVersion9
 const (
 	HostService_Prepare_FullMethodName  = "/covey.host.v1.HostService/Prepare"
 	HostService_Resolve_FullMethodName  = "/covey.host.v1.HostService/Resolve"
+	HostService_Browse_FullMethodName   = "/covey.host.v1.HostService/Browse"
 	HostService_Run_FullMethodName      = "/covey.host.v1.HostService/Run"
 	HostService_Release_FullMethodName  = "/covey.host.v1.HostService/Release"
 	HostService_Fork_FullMethodName     = "/covey.host.v1.HostService/Fork"
@@ -45,6 +46,8 @@ type HostServiceClient interface {
 	Prepare(ctx context.Context, in *PrepareRequest, opts ...grpc.CallOption) (*PrepareResponse, error)
 	// Resolve follows links in paths as the sandbox sees them.
 	Resolve(ctx context.Context, in *ResolveRequest, opts ...grpc.CallOption) (*ResolveResponse, error)
+	// Browse lists a folder of the project as the agent sees it, for a gate on another machine.
+	Browse(ctx context.Context, in *BrowseRequest, opts ...grpc.CallOption) (*BrowseResponse, error)
 	// Run runs a tool call, starting the sandbox if need be. The last response holds the result.
 	Run(ctx context.Context, in *RunRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[RunResponse], error)
 	// Release ends a sandbox's processes. Its running calls end as interrupted. The view stays.
@@ -83,6 +86,16 @@ func (c *hostServiceClient) Resolve(ctx context.Context, in *ResolveRequest, opt
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
 	out := new(ResolveResponse)
 	err := c.cc.Invoke(ctx, HostService_Resolve_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *hostServiceClient) Browse(ctx context.Context, in *BrowseRequest, opts ...grpc.CallOption) (*BrowseResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(BrowseResponse)
+	err := c.cc.Invoke(ctx, HostService_Browse_FullMethodName, in, out, cOpts...)
 	if err != nil {
 		return nil, err
 	}
@@ -210,6 +223,8 @@ type HostServiceServer interface {
 	Prepare(context.Context, *PrepareRequest) (*PrepareResponse, error)
 	// Resolve follows links in paths as the sandbox sees them.
 	Resolve(context.Context, *ResolveRequest) (*ResolveResponse, error)
+	// Browse lists a folder of the project as the agent sees it, for a gate on another machine.
+	Browse(context.Context, *BrowseRequest) (*BrowseResponse, error)
 	// Run runs a tool call, starting the sandbox if need be. The last response holds the result.
 	Run(*RunRequest, grpc.ServerStreamingServer[RunResponse]) error
 	// Release ends a sandbox's processes. Its running calls end as interrupted. The view stays.
@@ -239,6 +254,9 @@ func (UnimplementedHostServiceServer) Prepare(context.Context, *PrepareRequest) 
 }
 func (UnimplementedHostServiceServer) Resolve(context.Context, *ResolveRequest) (*ResolveResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method Resolve not implemented")
+}
+func (UnimplementedHostServiceServer) Browse(context.Context, *BrowseRequest) (*BrowseResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method Browse not implemented")
 }
 func (UnimplementedHostServiceServer) Run(*RunRequest, grpc.ServerStreamingServer[RunResponse]) error {
 	return status.Error(codes.Unimplemented, "method Run not implemented")
@@ -317,6 +335,24 @@ func _HostService_Resolve_Handler(srv interface{}, ctx context.Context, dec func
 	}
 	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
 		return srv.(HostServiceServer).Resolve(ctx, req.(*ResolveRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _HostService_Browse_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(BrowseRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(HostServiceServer).Browse(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: HostService_Browse_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(HostServiceServer).Browse(ctx, req.(*BrowseRequest))
 	}
 	return interceptor(ctx, in, info, handler)
 }
@@ -458,6 +494,10 @@ var HostService_ServiceDesc = grpc.ServiceDesc{
 		{
 			MethodName: "Resolve",
 			Handler:    _HostService_Resolve_Handler,
+		},
+		{
+			MethodName: "Browse",
+			Handler:    _HostService_Browse_Handler,
 		},
 		{
 			MethodName: "Release",
