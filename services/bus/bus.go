@@ -16,8 +16,19 @@ const (
 	deltaOverhead = 100
 )
 
+// Relay carries news to and from the buses of other processes. None of its methods may block.
+type Relay interface {
+	Published(session *coveyv1.Session, settled bool)
+	Emitted(*coveyv1.Delta)
+	// Subscribed asks for others' news of a session, until stop is called.
+	Subscribed(session string, interest Interest) (stop func())
+}
+
 // Bus serves one process.
 type Bus struct {
+	// Relay is nil on a laptop. It is set before the bus is used.
+	Relay Relay
+
 	mu     sync.RWMutex
 	topics map[string]map[*Subscription]bool
 }
@@ -40,6 +51,7 @@ type Subscription struct {
 	bus      *Bus
 	session  string
 	interest Interest
+	unrelay  func()
 
 	mu       sync.Mutex
 	sessions map[string]*coveyv1.Session
@@ -50,6 +62,9 @@ type Subscription struct {
 // Subscribe starts collecting news of a session. The caller must Close the subscription.
 func (b *Bus) Subscribe(session string, interest Interest) *Subscription {
 	s := &Subscription{Ready: make(chan struct{}, 1), bus: b, session: session, interest: interest, sessions: map[string]*coveyv1.Session{}}
+	if b.Relay != nil {
+		s.unrelay = b.Relay.Subscribed(session, interest)
+	}
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	for _, topic := range s.topics() {
@@ -72,6 +87,9 @@ func jobTopic(root string) string { return "job:" + root }
 
 // Close ends the subscription.
 func (s *Subscription) Close() {
+	if s.unrelay != nil {
+		s.unrelay()
+	}
 	s.bus.mu.Lock()
 	defer s.bus.mu.Unlock()
 	for _, topic := range s.topics() {
@@ -94,6 +112,14 @@ func (s *Subscription) Take() ([]*coveyv1.Session, []*coveyv1.Delta) {
 // Publish tells of a session's new state, which nobody may change afterwards. Settled says that
 // events have replaced the deltas so far.
 func (b *Bus) Publish(session *coveyv1.Session, settled bool) {
+	b.PublishHere(session, settled)
+	if b.Relay != nil {
+		b.Relay.Published(session, settled)
+	}
+}
+
+// PublishHere is Publish for this process alone.
+func (b *Bus) PublishHere(session *coveyv1.Session, settled bool) {
 	deliver := func(s *Subscription) bool {
 		if session.GetLastSeq() > s.sessions[session.GetId()].GetLastSeq() {
 			s.sessions[session.GetId()] = session
@@ -109,6 +135,14 @@ func (b *Bus) Publish(session *coveyv1.Session, settled bool) {
 
 // Emit passes on a piece of unfinished output.
 func (b *Bus) Emit(delta *coveyv1.Delta) {
+	b.EmitHere(delta)
+	if b.Relay != nil {
+		b.Relay.Emitted(delta)
+	}
+}
+
+// EmitHere is Emit for this process alone.
+func (b *Bus) EmitHere(delta *coveyv1.Delta) {
 	b.each(delta.GetSessionId(), func(s *Subscription) bool {
 		if !s.interest.Deltas || s.bytes > maxDeltaBytes {
 			return false

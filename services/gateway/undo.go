@@ -66,6 +66,7 @@ func (g *Gateway) revert(ctx context.Context, session *coveyv1.Session, from int
 	}
 	reverted, err := g.Host.Revert(ctx, &hostv1.RevertRequest{
 		Id: fmt.Sprintf("%s_revert_%d_%d", session.GetId(), from, session.GetLastSeq()), Project: session.GetProject(), Changes: changes,
+		RootId: session.GetRootId(),
 	})
 	return reverted.GetChanges(), err
 }
@@ -141,7 +142,7 @@ func (g *Gateway) Diff(req *coveyv1.DiffRequest, stream grpc.ServerStreamingServ
 	if err != nil {
 		return err
 	}
-	request := &hostv1.DiffRequest{Project: session.GetProject()}
+	request := &hostv1.DiffRequest{Project: session.GetProject(), RootId: session.GetRootId()}
 	if session.GetParentId() != "" && req.GetFromSeq() == 0 {
 		request.ViewId = session.GetId()
 	}

@@ -42,7 +42,7 @@ type Load struct {
 // Place gives a view to the host that choose picks, unless it has been placed since the caller read
 // old. Either way it returns where the view now is. A job's views are placed one at a time, so that
 // a fan-out spreads evenly.
-func (s *Store) Place(ctx context.Context, old Placement, choose func(map[string]Load) string) (now Placement, err error) {
+func (s *Store) Place(ctx context.Context, old Placement, busy bool, choose func(map[string]Load) string) (now Placement, err error) {
 	session, err := s.Session(ctx, old.Root)
 	if err != nil {
 		return now, err
@@ -59,11 +59,11 @@ func (s *Store) Place(ctx context.Context, old Placement, choose func(map[string
 		if err != nil {
 			return err
 		}
-		now = Placement{Root: old.Root, View: old.View, Tenant: tenant, Host: choose(loads), Generation: old.Generation + 1, Busy: true}
+		now = Placement{Root: old.Root, View: old.View, Tenant: tenant, Host: choose(loads), Generation: old.Generation + 1, Busy: busy}
 		_, err = t.exec(ctx, `INSERT INTO placements (root_id, view_id, tenant, project, host, generation, busy, updated)
-			VALUES ($1, $2, $3, $4, $5, $6, TRUE, $7)
-			ON CONFLICT (root_id, view_id) DO UPDATE SET host = $5, generation = $6, busy = TRUE, updated = $7`,
-			now.Root, now.View, tenant, project, now.Host, now.Generation, time.Now().UnixMicro())
+			VALUES ($1, $2, $3, $4, $5, $6, $8, $7)
+			ON CONFLICT (root_id, view_id) DO UPDATE SET host = $5, generation = $6, busy = $8, updated = $7`,
+			now.Root, now.View, tenant, project, now.Host, now.Generation, time.Now().UnixMicro(), busy)
 		return err
 	})
 	return now, err

@@ -17,6 +17,7 @@ import (
 	hostv1 "github.com/covey-dev/covey/proto/covey/host/v1"
 	coveyv1 "github.com/covey-dev/covey/proto/covey/v1"
 	"github.com/covey-dev/covey/workers/gate"
+	"github.com/covey-dev/covey/workers/hostdisk"
 	"github.com/covey-dev/covey/workers/tools"
 )
 
@@ -215,6 +216,10 @@ func (s *step) admit(ctx context.Context, b *bench, call *coveyv1.ToolCall) (*ga
 // judge reads the stored approvals only for a call that would otherwise ask.
 func (s *step) judge(ctx context.Context, b *bench, call *coveyv1.ToolCall) (gate.Decision, error) {
 	scene, judged := b.scene, gate.Call{Tool: call.GetTool(), Arguments: call.GetArguments()}
+	disk := &hostdisk.Disk{Context: ctx, Host: s.Host, Sandbox: b.sandbox}
+	if s.FarHost {
+		scene.Disk = disk
+	}
 	decision, err := gate.Judge(ctx, judged, scene)
 	if err == nil && decision.Action == config.Ask {
 		if scene.Policy.Approvals, err = s.Log.Approvals(ctx, scene.Project, s.session().GetRootId()); err != nil {
@@ -223,7 +228,7 @@ func (s *step) judge(ctx context.Context, b *bench, call *coveyv1.ToolCall) (gat
 			decision, err = gate.Judge(ctx, judged, scene)
 		}
 	}
-	reason, err := hostRefusal(ctx, err)
+	reason, err := hostRefusal(ctx, cmp.Or(err, disk.Err()))
 	if reason != "" {
 		decision = gate.Decision{Action: config.Deny, Reason: reason}
 	}

@@ -53,6 +53,8 @@ type Runner struct {
 	Jobs   job.Keeper
 	Models *registry.Registry
 	Host   hostv1.HostServiceClient
+	// FarHost says that the host is on another machine, so this one's disk tells nothing of a project.
+	FarHost bool
 	// Wake makes a session's workflow read its log, starting the workflow if need be.
 	Wake func(ctx context.Context, id string) error
 

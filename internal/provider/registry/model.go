@@ -41,7 +41,11 @@ func (s *source) model(ctx context.Context, name string) (*provider.Model, error
 		return nil, fmt.Errorf("provider %s: %w", s.id, err)
 	}
 	account := s.account(target)
-	client := account.limiter.Wrap(&wire.Client{Target: target, Protocol: protocol, Transport: s.transport(s.env), History: &s.history})
+	var client provider.Client = &wire.Client{Target: target, Protocol: protocol, Transport: s.transport(s.env), History: &s.history}
+	if s.Throttle != nil {
+		client = s.Throttle(target, client)
+	}
+	client = account.limiter.Wrap(client)
 	if policy.On() && (writesCache || definition.Cost.CacheWrite != nil && *definition.Cost.CacheWrite > 0) {
 		client = account.prefixes.Wrap(target.ID, client)
 	}

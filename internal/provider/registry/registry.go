@@ -22,6 +22,9 @@ import (
 
 // Registry holds what callers share: connections, limiters and caches. It is safe for concurrent use.
 type Registry struct {
+	// Throttle, if set before first use, puts limits that several processes share around a client.
+	Throttle func(target *wire.Target, client provider.Client) provider.Client
+
 	clouds     cloud.Credentials
 	history    wire.History
 	transports sync.Map // network to http.RoundTripper
