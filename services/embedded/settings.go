@@ -31,6 +31,20 @@ func settings() dc.StaticClient {
 		dc.HistoryPersistenceMaxQPS.Key():           unlimited,
 		dc.MatchingPersistenceMaxQPS.Key():          unlimited,
 
+		// By default there are 2,000 of these, and each grows a large stack for the one database connection.
+		dc.TransferProcessorSchedulerWorkerCount.Key():               16,
+		dc.TimerProcessorSchedulerWorkerCount.Key():                  4,
+		dc.MemoryTimerProcessorSchedulerWorkerCount.Key():            1,
+		dc.VisibilityProcessorSchedulerWorkerCount.Key():             1,
+		dc.ReplicationProcessorSchedulerWorkerCount.Key():            1,
+		dc.ReplicationLowPriorityProcessorSchedulerWorkerCount.Key(): 1,
+
+		// These serve replication and health checks between machines.
+		dc.EnableTransitionHistory.Key():                   false,
+		dc.HistoryHealthSignalMetricsEnabled.Key():         false,
+		dc.PersistenceHealthSignalMetricsEnabled.Key():     false,
+		dc.PersistenceHealthSignalAggregationEnabled.Key(): false,
+
 		// A session's workflow may start again as soon as it has ended.
 		dc.WorkflowIdReuseMinimalInterval.Key(): time.Duration(0),
 		// The caches would otherwise keep every run for an hour, and grow to hundreds of megabytes.

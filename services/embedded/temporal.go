@@ -82,8 +82,10 @@ func Start(dir string, logger log.Logger) (*Server, error) {
 	server, err := temporal.NewServer(
 		temporal.WithConfig(&config.Config{
 			Persistence: config.Persistence{
-				DefaultStore: "sqlite", VisibilityStore: "sqlite", NumHistoryShards: 1,
-				DataStores: map[string]config.DataStore{"sqlite": {SQL: database}},
+				DefaultStore: "sqlite", VisibilityStore: "none", NumHistoryShards: 1,
+				DataStores: map[string]config.DataStore{
+					"sqlite": {SQL: database}, "none": {CustomDataStoreConfig: &config.CustomDatastoreConfig{Name: "none", IndexName: "none"}},
+				},
 			},
 			ClusterMetadata: &cluster.Config{
 				FailoverVersionIncrement: 10, MasterClusterName: clusterName, CurrentClusterName: clusterName,
@@ -100,6 +102,7 @@ func Start(dir string, logger log.Logger) (*Server, error) {
 		temporal.WithLogger(logger),
 		temporal.WithCustomMetricsHandler(metrics.NoopMetricsHandler),
 		temporal.WithDynamicConfigClient(settings()),
+		temporal.WithCustomVisibilityStoreFactory(noVisibility{}),
 		temporal.WithTLSConfigFactory(credentials),
 		temporal.WithAuthorizer(authorization.NewNoopAuthorizer()),
 	)

@@ -106,7 +106,7 @@ func (s *step) stream(ctx context.Context, a *agent.Agent, model *provider.Model
 	if err := s.appendIf(ctx, first, payloads...); err != nil {
 		return err
 	}
-	if len(reply.Warnings) > 0 && !before.Turn.Replied {
+	if len(reply.Warnings) > 0 {
 		err = s.notify(ctx, strings.Join(reply.Warnings, "\n"))
 	}
 	if s.isRoot() && !before.Named && !before.Turn.Replied {
