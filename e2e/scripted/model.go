@@ -20,13 +20,14 @@ const Aside = "aside"
 
 // Step gives one reply of a job.
 type Step interface {
-	reply(ctx context.Context, request *Request) Reply
+	Give(ctx context.Context, request *Request) Reply
 }
 
 // Func is a step that looks at the request, or waits. ctx ends if the agent hangs up.
 type Func func(ctx context.Context, request *Request) Reply
 
-func (f Func) reply(ctx context.Context, request *Request) Reply { return f(ctx, request) }
+// Give implements Step.
+func (f Func) Give(ctx context.Context, request *Request) Reply { return f(ctx, request) }
 
 // Prompt returns a prompt that selects a job's script.
 func Prompt(job string) string { return "Do [[job:" + job + "]]" }
@@ -136,7 +137,7 @@ func (m *Model) serve(w http.ResponseWriter, r *http.Request) {
 	}
 
 	p, index, step := m.advance(request)
-	reply := step.reply(r.Context(), request)
+	reply := step.Give(r.Context(), request)
 	if r.Context().Err() != nil {
 		return
 	}

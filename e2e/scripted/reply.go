@@ -35,7 +35,8 @@ type ToolCall struct {
 	Args Args
 }
 
-func (r Reply) reply(context.Context, *Request) Reply { return r }
+// Give implements Step.
+func (r Reply) Give(context.Context, *Request) Reply { return r }
 
 // Say replies in words.
 func Say(text string) Reply { return Reply{Text: text} }
@@ -101,7 +102,7 @@ func (g *Gate) Then(step Step) Step {
 	return Func(func(ctx context.Context, request *Request) Reply {
 		select {
 		case <-g.opened:
-			return step.reply(ctx, request)
+			return step.Give(ctx, request)
 		case <-ctx.Done():
 			return Reply{}
 		}
@@ -113,7 +114,7 @@ func After(wait time.Duration, step Step) Step {
 	return Func(func(ctx context.Context, request *Request) Reply {
 		gate := NewGate()
 		defer time.AfterFunc(wait, gate.Open).Stop()
-		return gate.Then(step).reply(ctx, request)
+		return gate.Then(step).Give(ctx, request)
 	})
 }
 
