@@ -24,6 +24,19 @@ type Config struct {
 	Permission   []Rule        `json:"permission,omitempty"`
 	Instructions []Instruction `json:"instructions,omitempty"`
 
+	Commands map[string]Command   `json:"command,omitempty"`
+	Skills   []Skill              `json:"skills,omitempty"`
+	MCP      map[string]MCPServer `json:"mcp,omitempty"`
+	Plugins  []Plugin             `json:"plugin,omitempty"`
+	Hooks    map[string][]Hook    `json:"hooks,omitempty"`
+	// HookTimeout is in milliseconds.
+	HookTimeout int `json:"hook_timeout,omitempty"`
+	// Pinned holds the hash of each file of the checkout that those run. See CheckPinned.
+	Pinned map[string]string `json:"pinned,omitempty"`
+
+	LSP       Programs[LanguageServer] `json:"lsp,omitzero"`
+	Formatter Programs[Formatter]      `json:"formatter,omitzero"`
+
 	Compaction Compaction `json:"compaction"`
 	ToolOutput ToolOutput `json:"tool_output"`
 	Sandbox    Sandbox    `json:"sandbox"`

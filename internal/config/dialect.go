@@ -16,6 +16,12 @@ func (l *loader) normalize(root *node) {
 	rename(root, "agents", "agent")
 	rename(root, "providers", "provider")
 	rename(root, "snapshots", "snapshot")
+	rename(root, "plugins", "plugin")
+	normalizeCommands(root)
+	l.normalizeMCP(root)
+	if skills := root.get("skills"); skills.is(listKind) {
+		root.set("skills", nest(skills, "paths"))
+	}
 	for _, provider := range root.get("provider").members() {
 		if name := provider.get("package"); name.text() != "" {
 			name.scalar = strings.TrimPrefix(name.text(), "aisdk:")
@@ -45,10 +51,7 @@ func (l *loader) normalizeAgent(agent *node, path string) {
 	rename(agent, "disabled", "disable")
 	rename(agent, "maxSteps", "steps")
 	agent.take("name")
-	if model, variant, ok := strings.Cut(agent.get("model").text(), "#"); ok {
-		agent.get("model").scalar = model
-		agent.set("variant", &node{scalar: variant, at: agent.get("model").at})
-	}
+	splitVariant(agent)
 	if mode := agent.get("mode"); mode.text() != "" && mode.text() != "primary" && mode.text() != "subagent" && mode.text() != "all" {
 		l.fail(mode.at.errorf(joinKey(path, "mode"), "want primary, subagent or all"))
 	}

@@ -16,24 +16,20 @@ func instructionNames() []string { return []string{"AGENTS.md", "CLAUDE.md", "CO
 // loadInstructions reads the user's file, the checkout's from the nearest outward, then the
 // entries of `instructions`.
 func (l *loader) loadInstructions(entries []*node) {
-	noClaude := l.flag("OPENCODE_DISABLE_CLAUDE_CODE") || l.flag("OPENCODE_DISABLE_CLAUDE_CODE_PROMPT")
-	wanted := func(path string) bool {
-		return filepath.IsAbs(path) && (!noClaude || filepath.Base(path) != "CLAUDE.md") && isFile(path)
-	}
 	global := []string{
 		filepath.Join(l.env.ConfigDir(), "AGENTS.md"),
 		filepath.Join(l.env.openCodeDir(), "AGENTS.md"),
 		filepath.Join(l.env.Home(), ".claude", "CLAUDE.md"),
 	}
 	var paths []string
-	if i := slices.IndexFunc(global, wanted); i >= 0 {
+	if i := slices.IndexFunc(global, l.wantsInstructions); i >= 0 {
 		paths = append(paths, global[i])
 	}
 	for _, name := range instructionNames() {
 		found := false
 		for _, level := range l.checkoutLevels() {
 			path := filepath.Join(level, name)
-			if !wanted(path) {
+			if !l.wantsInstructions(path) {
 				continue
 			}
 			if found = true; l.config.Trusted || l.mayShare(level, path) {
@@ -111,4 +107,40 @@ func (l *loader) readInstructions(paths []string) {
 			l.config.Instructions = append(l.config.Instructions, Instruction{Source: path, Text: text})
 		}
 	}
+}
+
+// FolderInstructions reads the instruction files of the folders from file's up to, but without,
+// those that hold directory, whose own Load has read. The paths that it returns, and that it puts
+// to readable, are relative to project. The three that it is given hold no link.
+func FolderInstructions(project, directory, file string, env Env, readable func(path string) bool) map[string]string {
+	l := &loader{env: env}
+	rel, inside := within(project, file)
+	if !inside || l.skipsCheckout() || slices.ContainsFunc(strings.Split(rel, "/"), isBulk) {
+		return nil
+	}
+	found := map[string]string{}
+	for folder := filepath.Dir(rel); ; folder = filepath.Dir(folder) {
+		if _, loaded := within(filepath.Join(project, folder), directory); loaded || folder == "." {
+			return found
+		}
+		for _, name := range instructionNames() {
+			path := filepath.Join(folder, name)
+			if !l.wantsInstructions(filepath.Join(project, path)) {
+				continue
+			}
+			resolved, _ := filepath.EvalSymlinks(filepath.Join(project, path)) // on failure it is not inside
+			target, inside := within(project, resolved)
+			if inside && resolved != file && readable(path) && readable(target) && !slices.ContainsFunc(strings.Split(target, "/"), isBulk) {
+				if text, err := readText(resolved); err == nil && strings.TrimSpace(text) != "" {
+					found[strings.ToValidUTF8(path, "\uFFFD")] = strings.TrimSpace(strings.ToValidUTF8(text, "\uFFFD"))
+				}
+			}
+			break
+		}
+	}
+}
+
+func (l *loader) wantsInstructions(path string) bool {
+	noClaude := l.flag("OPENCODE_DISABLE_CLAUDE_CODE") || l.flag("OPENCODE_DISABLE_CLAUDE_CODE_PROMPT")
+	return filepath.IsAbs(path) && (!noClaude || filepath.Base(path) != "CLAUDE.md") && isFile(path)
 }

@@ -17,6 +17,7 @@ type loader struct {
 	env     Env
 	levels  []string // from dir up to the checkout's top
 	sources []*source
+	shelves []shelf
 	config  Config
 	err     error
 
@@ -79,7 +80,7 @@ func (l *loader) load() (*Config, error) {
 	l.guards = append(secretFiles(), l.rules(l.user, false)...)
 
 	merged, added := newObject(position{}), newObject(position{})
-	var instructions []*node
+	var instructions, skills []*node
 	for i, s := range l.sources {
 		if s.level != "" {
 			trees[i] = l.read(s)
@@ -87,13 +88,17 @@ func (l *loader) load() (*Config, error) {
 		if l.distrusts(s) {
 			added = merge(added, l.restrict(trees[i]))
 		}
+		l.addPrograms(s, trees[i])
 		merged = merge(merged, trees[i])
 		instructions = append(instructions, trees[i].get("instructions"))
+		skills = append(skills, trees[i].get("skills", "paths").list()...)
 	}
 	merged.set("instructions", union(instructions...))
 	if l.err == nil {
 		l.decode(merged, added)
+		l.warnOfIdlePrograms(merged)
 		l.loadInstructions(merged.get("instructions").list())
+		l.loadSkills(skills)
 	}
 	if l.err != nil {
 		return nil, l.err
@@ -110,8 +115,10 @@ func (l *loader) read(s *source) *node {
 		return empty
 	}
 	var root *node
-	if s.section != "" {
-		root = l.parseAgent(s)
+	if s.isScript() {
+		root = nest(&node{kind: listKind, at: empty.at, items: []*node{{scalar: s.name, at: empty.at}}}, "plugin")
+	} else if s.section != "" {
+		root = l.parseMarkdown(s)
 	} else {
 		var err error
 		if root, err = l.parseJSONC(s.name, s.text); err != nil {
@@ -124,6 +131,7 @@ func (l *loader) read(s *source) *node {
 		root = nest(root, s.under)
 	}
 	l.normalize(root)
+	l.checkPrograms(root)
 	l.check(root, reflect.TypeFor[written](), "")
 	return root
 }
@@ -139,7 +147,9 @@ func (l *loader) decode(merged, added *node) {
 		agent.Agent.Permission = append(l.rules(merged.get("agent", name), false), l.rules(added.get("agent", name), true)...)
 		l.config.Agents[name] = agent.Agent
 	}
-	l.config.written = []*node{merged, added}
+	l.config.written = append(l.config.written, merged, added)
+	l.settleServers(merged.get("mcp"))
+	l.settleCommands(merged.get("command"))
 	if l.config.MaxSubagents == 0 {
 		l.fail(merged.get("max_subagents").at.errorf("max_subagents", "want 1 or more; a subagent_depth of 0 turns subagents off"))
 	}

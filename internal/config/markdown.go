@@ -14,18 +14,23 @@ import (
 // maxFrontMatterValues bounds what YAML's aliases can unfold into.
 const maxFrontMatterValues = 100_000
 
-// parseAgent reads a Markdown agent as the configuration that it stands for.
-func (l *loader) parseAgent(s *source) *node {
+// parseMarkdown reads an agent or a command as the configuration that it stands for.
+func (l *loader) parseMarkdown(s *source) *node {
 	top := position{s.name, 1}
-	agent, body, err := l.frontMatter(s.name, strings.ToValidUTF8(s.text, "\uFFFD"))
+	fields, body, err := l.frontMatter(s.name, strings.ToValidUTF8(s.text, "\uFFFD"))
 	if err != nil {
-		l.warn(top, "", "this agent is skipped, as its front matter is broken: %v", err)
+		l.warn(top, "", "this %s is skipped, as its front matter is broken: %v", s.section, err)
 		return newObject(top)
 	}
-	if body = strings.TrimSpace(body); body != "" {
-		agent.set("prompt", &node{scalar: body, at: top})
+	name, bodyKey := cmp.Or(fields.take("name").text(), s.entry), "prompt"
+	if s.section == "command" {
+		bodyKey = "template"
+		dropOtherPrograms(fields)
 	}
-	return nest(agent, s.section, cmp.Or(agent.take("name").text(), s.agent))
+	if body = strings.TrimSpace(body); body != "" {
+		fields.set(bodyKey, &node{scalar: body, at: top})
+	}
+	return nest(fields, s.section, name)
 }
 
 func (l *loader) frontMatter(source, text string) (fields *node, body string, err error) {

@@ -61,7 +61,10 @@ func (l *loader) restrict(root *node) (rules *node) {
 	l.keepHarmless(root, "", func(key string, value *node) bool {
 		own := l.user.get(key)
 		switch key {
-		case "model", "small_model", "fallback_models", "instructions", "compaction", "tool_output", "park_hours", "agent", "sandbox":
+		case "model", "small_model", "fallback_models", "instructions", "compaction", "tool_output", "park_hours", "agent", "sandbox", "skills":
+			return true
+		case "command":
+			l.restrictCommands(value)
 			return true
 		case "default_agent":
 			return l.usersAgent() == ""
@@ -70,6 +73,8 @@ func (l *loader) restrict(root *node) (rules *node) {
 		case "disabled_providers":
 			*value = *union(own, value)
 			return true
+		case "lsp", "formatter":
+			return value.value() == false
 		case "snapshot":
 			return value.value() == true
 		case "subagent_depth":

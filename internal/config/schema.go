@@ -17,8 +17,10 @@ type written struct {
 	Permission   any                     `json:"permission"`
 	Tools        map[string]bool         `json:"tools"`
 	Instructions []string                `json:"instructions"`
+	Skills       writtenSkills           `json:"skills"`
+	Plugins      []any                   `json:"plugin"`
 
-	Project, Git, Trusted struct{} `json:"-"` // found out, never set
+	Project, Git, Trusted, Pinned struct{} `json:"-"` // found out, never set
 }
 
 type writtenAgent struct {
@@ -28,7 +30,7 @@ type writtenAgent struct {
 }
 
 // openCodeOnly lists OpenCode's keys. Those that the types above lack are accepted and not used.
-const openCodeOnly = `command commands mcp mcpServers lsp formatter plugin plugins skills attachment media references
+const openCodeOnly = `skills.urls attachment media references
 	server experimental username logLevel watcher autoupdate enterprise layout share autoshare theme keybinds tui
 	compaction.tail_turns compaction.keep provider.*.id provider.*.headers provider.*.body`
 

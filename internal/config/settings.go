@@ -58,7 +58,8 @@ func masked(key string, n *node) any {
 	secretName := slices.ContainsFunc([]string{"key", "token", "secret", "password", "credential", "auth"}, func(word string) bool {
 		return strings.Contains(last, word)
 	})
-	if n.substituted || secretName || key == "webhook.url" || strings.Contains(key, "headers.") || strings.Contains(key, "credentials.") {
+	if n.substituted || secretName || key == "webhook.url" || strings.Contains(key, "headers.") || strings.Contains(key, "environment.") ||
+		strings.Contains(key, "credentials.") {
 		return mask
 	}
 	if u, err := url.Parse(text); err == nil && u.Host != "" && (u.User != nil || u.RawQuery != "") {

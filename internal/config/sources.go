@@ -17,10 +17,14 @@ type source struct {
 	dir  string // where its {file:} paths start
 	// level is the folder of the checkout that it belongs to, or "" if it is the user's own.
 	level string
-	// agent and section are set for a Markdown agent: its name, and "agent" or "mode".
-	agent, section string
-	under          string // the key that the whole text is the value of, if any
+	// section is set for a file that is not JSON: "agent", "mode", "command", "tool" or "plugin".
+	// entry is the name that a Markdown file has from its path.
+	section, entry string
+	under          string            // the key that the whole text is the value of, if any
+	programs       map[string]string // see programsOf
 }
+
+func (s *source) isScript() bool { return s.section == "tool" || s.section == "plugin" }
 
 // findProject sets the checkout's top folder and the levels from the working directory up to it.
 // Outside git they go up to the root.
@@ -49,10 +53,14 @@ func FindProject(dir string) (project string, git bool, err error) {
 
 // checkoutLevels are the levels whose files are read, nearest first.
 func (l *loader) checkoutLevels() []string {
-	if l.flag("OPENCODE_DISABLE_PROJECT_CONFIG") || l.flag("COVEY_DISABLE_PROJECT_CONFIG") {
+	if l.skipsCheckout() {
 		return nil
 	}
 	return l.levels
+}
+
+func (l *loader) skipsCheckout() bool {
+	return l.flag("OPENCODE_DISABLE_PROJECT_CONFIG") || l.flag("COVEY_DISABLE_PROJECT_CONFIG")
 }
 
 func (l *loader) flag(name string) bool {
@@ -84,8 +92,8 @@ func (l *loader) findSources() {
 	for _, level := range slices.Backward(levels) {
 		l.addJSON(level, "opencode", level)
 	}
-	l.addAgents(l.env.openCodeDir(), "")
-	l.addAgents(l.env.ConfigDir(), "")
+	l.addDefinitions(l.env.openCodeDir(), "")
+	l.addDefinitions(l.env.ConfigDir(), "")
 	for _, level := range levels {
 		if dir := filepath.Join(level, ".opencode"); dir != home {
 			l.addFolder(dir, "opencode", level)
@@ -129,7 +137,7 @@ func (l *loader) addFolder(dir, stem, level string) {
 		return
 	}
 	l.addJSON(dir, stem, level)
-	l.addAgents(dir, level)
+	l.addDefinitions(dir, level)
 }
 
 func (l *loader) addJSON(dir, stem, level string) {
@@ -152,22 +160,26 @@ func (l *loader) addFile(s source) {
 	l.sources = append(l.sources, &s)
 }
 
-func (l *loader) addAgents(dir, level string) {
+func (l *loader) addDefinitions(dir, level string) {
 	entries, _ := os.ReadDir(dir) // addFile has reported a folder that cannot be entered
 	for _, entry := range entries {
 		folder := filepath.Join(dir, entry.Name())
 		switch section := strings.TrimSuffix(entry.Name(), "s"); section {
-		case "agent", "mode":
+		case "agent", "mode", "command":
 			l.fail(fs.WalkDir(os.DirFS(folder), ".", func(path string, _ fs.DirEntry, err error) error {
 				if name, ok := strings.CutSuffix(path, ".md"); ok {
-					l.addFile(source{name: filepath.Join(folder, path), level: level, agent: name, section: section})
+					l.addFile(source{name: filepath.Join(folder, path), level: level, entry: name, section: section})
 				}
 				if err != nil && !missing(err) {
 					return fmt.Errorf("%s: %w", printable(folder), err)
 				}
 				return nil
 			}))
-		case "command", "skill", "tool", "plugin":
+		case "tool", "plugin":
+			l.addScripts(folder, section, level)
+		case "skill":
+			l.shelves = append(l.shelves, shelf{folder, level})
+		case "theme", "tui.json", "tui.jsonc", "cli.json":
 			l.config.Unsupported = append(l.config.Unsupported, printable(folder))
 		}
 	}

@@ -4,6 +4,7 @@ import (
 	"crypto/sha256"
 	"errors"
 	"fmt"
+	"maps"
 	"os"
 	"path/filepath"
 	"slices"
@@ -75,7 +76,7 @@ func (l *loader) trusted() (bool, error) {
 	return hasFiles, nil
 }
 
-// digest covers a level's sources, the checkout's files that they bring in, and where its
+// digest covers a level's sources, the checkout's files that they bring in or run, and where its
 // instruction files link to. It is "" if there are none.
 func (l *loader) digest(level string) (digest string, files []string) {
 	hash := sha256.New()
@@ -91,6 +92,9 @@ func (l *loader) digest(level string) (digest string, files []string) {
 		for _, path := range l.filesNamedBy(s) {
 			content, _ := readText(path) // load reports it
 			add(path, content)
+		}
+		for _, path := range slices.Sorted(maps.Keys(l.programsOf(s))) {
+			add(path, s.programs[path])
 		}
 	}
 	for _, name := range instructionNames() {

@@ -1,0 +1,26 @@
+package config
+
+// Portable returns what a cluster may have of a configuration. A field that is not named here stays
+// on the client, as any must that holds a secret, an address to call or a way out of the sandbox.
+func (c *Config) Portable() *Config {
+	portable := &Config{
+		Project: c.Project, Git: c.Git, Trusted: c.Trusted,
+		Model: c.Model, SmallModel: c.SmallModel, FallbackModels: c.FallbackModels,
+		DefaultAgent: c.DefaultAgent, Agents: c.Agents, SubagentDepth: c.SubagentDepth, MaxSubagents: c.MaxSubagents,
+		Permission: c.Permission, Instructions: c.Instructions, Skills: c.Skills,
+		Compaction: c.Compaction, ToolOutput: c.ToolOutput, Shell: c.Shell, Snapshot: c.Snapshot, ParkHours: c.ParkHours,
+		Sandbox: Sandbox{Image: c.Sandbox.Image, Hidden: c.Sandbox.Hidden},
+		MCP:     map[string]MCPServer{}, Hooks: map[string][]Hook{},
+	}
+	// Extensions go by name alone, so that the job can say which it is doing without.
+	for name, server := range c.MCP {
+		portable.MCP[name] = MCPServer{Type: MCPLocal, Enabled: server.Enabled}
+	}
+	for _, plugin := range c.Plugins {
+		portable.Plugins = append(portable.Plugins, Plugin{Module: plugin.Module, Tools: plugin.Tools})
+	}
+	for name, hooks := range c.Hooks {
+		portable.Hooks[name] = make([]Hook, len(hooks))
+	}
+	return portable
+}
