@@ -108,7 +108,7 @@ func builtIn() Set {
 			Prompt: prompt("explore"),
 			Permission: slices.Concat(
 				each(config.Deny, "*"),
-				each(config.Allow, "read", "grep", "glob", "bash", "bash_job", "webfetch", "websearch", "sourcegraph"), guards(),
+				each(config.Allow, "read", "grep", "glob", "lsp", "bash", "bash_job", "webfetch", "websearch", "sourcegraph"), guards(),
 			),
 		}},
 		Compaction: {Agent: config.Agent{Mode: modeInternal, Prompt: prompt("compaction")}},

@@ -23,4 +23,6 @@ type Sandbox struct {
 	MaxOutputMB int `json:"max_output_mb,omitempty"`
 	// MaxBuilds is how many heavy commands run at once on the host.
 	MaxBuilds int `json:"max_builds,omitempty"`
+	// MaxLanguageServers is how many language servers run at once on the host.
+	MaxLanguageServers int `json:"max_language_servers,omitempty"`
 }

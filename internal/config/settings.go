@@ -59,7 +59,7 @@ func masked(key string, n *node) any {
 		return strings.Contains(last, word)
 	})
 	if n.substituted || secretName || key == "webhook.url" || strings.Contains(key, "headers.") || strings.Contains(key, "environment.") ||
-		strings.Contains(key, "credentials.") {
+		strings.Contains(key, "credentials.") || strings.Contains(key, ".env.") {
 		return mask
 	}
 	if u, err := url.Parse(text); err == nil && u.Host != "" && (u.User != nil || u.RawQuery != "") {

@@ -25,6 +25,7 @@ func (r *run) edit() (*coveyv1.ToolResult, error) {
 	intent := &hostv1.JournalEntry{}
 	err := r.host.withWorker(r.ctx, r.agent, r.need(), func(w *worker) error {
 		response, err := r.call(w, nil, r.say)
+		r.servers = response.GetServers()
 		if intent.Writes, intent.PlannedResult = response.GetWrites(), response.GetResult(); len(intent.Writes) > 0 {
 			r.snapshotWrites(w.move, intent.Writes, intent.PlannedResult)
 		}
@@ -86,6 +87,7 @@ func (r *run) completeEdit(intent *hostv1.JournalEntry, recovering bool) (*covey
 	refused, ok := errors.AsType[*refusedWrite](err)
 	switch {
 	case err == nil:
+		r.checkEdit(result)
 		return r.finish(result)
 	case ok && !recovering:
 		return r.finish(failure("Error: " + refused.Error() + ". Nothing was written."))

@@ -56,6 +56,7 @@ type Host struct {
 	forced               sandbox.Backend
 	canMount             func() bool
 	builds               slots
+	servers              languageServers
 
 	life context.Context // Ends at Close.
 	end  context.CancelCauseFunc

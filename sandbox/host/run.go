@@ -83,6 +83,8 @@ type run struct {
 	entry   journal.Entry
 	say     func(string)
 	parent  trace.SpanContext
+	// servers names the language servers that a planned edit wants.
+	servers []string
 }
 
 // Run runs a call, or waits for it if it has begun.
@@ -165,7 +167,9 @@ func (r *run) read() (result *coveyv1.ToolResult, err error) {
 			}
 		}
 		response, err := r.call(w, candidates, r.say)
-		result = response.GetResult()
+		if result = response.GetResult(); len(response.GetServers()) > 0 {
+			return r.consult(w, response.Servers, result, true)
+		}
 		return err
 	})
 	return result, err

@@ -99,6 +99,9 @@ func (j *judge) call(call Call) ([]shell.File, error) {
 		return j.named(call, shell.Write)
 	case tools.Grep, tools.Glob:
 		return j.search(call)
+	case tools.LSP: // the tool itself refuses a guarded file
+		j.text(spec.Permission, "*", "*")
+		return j.named(call, 0)
 	case tools.WebFetch:
 		args, err := tools.Decode[tools.WebFetchArgs](call.Arguments)
 		if err == nil {

@@ -170,7 +170,9 @@ func (s *step) runCall(ctx context.Context, b *bench, call transcript.Call) erro
 	if err := s.begin(ctx, &coveyv1.CallStarted{CallId: call.GetId()}); err != nil {
 		return err
 	}
-	return s.runInSandbox(ctx, call.ToolCall, s.runRequest(b.sandbox, t.Effect, call.ToolCall, decision))
+	request := s.runRequest(b.sandbox, t.Effect, call.ToolCall, decision)
+	request.Call.Languages = s.job.Languages(b.unconfined != "")
+	return s.runInSandbox(ctx, call.ToolCall, request)
 }
 
 // admit is the one gate: rules, then ask. With no decision, the call has been refused or waits.

@@ -56,6 +56,7 @@ func (s *step) rejoin(ctx context.Context, b *bench, t tool, call *coveyv1.ToolC
 	}
 	request := s.runRequest(b.sandbox, t.Effect, call, &decision)
 	request.Again, request.SettleOnly = true, !permitted
+	request.Call.Languages = s.job.Languages(b.unconfined != "")
 	return s.runInSandbox(ctx, call, request)
 }
 

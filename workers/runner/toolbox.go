@@ -25,7 +25,9 @@ type tool struct {
 func (s *step) toolbox(a *agent.Agent) []tool {
 	var box []tool
 	for _, spec := range tools.Specs() {
-		box = append(box, tool{Spec: spec})
+		if spec.Name != tools.LSP || s.job.HasLanguageServers() {
+			box = append(box, tool{Spec: spec})
+		}
 	}
 	if cfg := s.job.Config; cfg.WebSearch.URL != "" {
 		box = append(box, searchTool(search.WebSpec, search.Web, cfg.WebSearch))

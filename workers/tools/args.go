@@ -65,6 +65,15 @@ type WebFetchArgs struct {
 	Timeout int    `json:"timeout,omitempty" doc:"Seconds; default 30, at most 120"`
 }
 
+// LSPArgs are the arguments of lsp.
+type LSPArgs struct {
+	Operation string `json:"operation" enum:"goToDefinition,findReferences,hover,documentSymbol,workspaceSymbol,goToImplementation,prepareCallHierarchy,incomingCalls,outgoingCalls"`
+	FilePath  string `json:"filePath" doc:"For workspaceSymbol, any file of the language"`
+	Line      int    `json:"line,omitempty" doc:"From 1"`
+	Character int    `json:"character,omitempty" doc:"From 1; a tab is one"`
+	Query     string `json:"query,omitempty" doc:"The name to find, for workspaceSymbol"`
+}
+
 // Paths returns the files and folders that a call names, as written: a file tool's file, every
 // path of a patch, a search's path and a command's workdir. One that was left out is not listed.
 func Paths(tool, arguments string) ([]string, error) {
@@ -81,6 +90,8 @@ func Paths(tool, arguments string) ([]string, error) {
 		return pathOf(arguments, func(a GlobArgs) string { return a.Path })
 	case Grep:
 		return pathOf(arguments, func(a GrepArgs) string { return a.Path })
+	case LSP:
+		return pathOf(arguments, func(a LSPArgs) string { return a.FilePath })
 	case ApplyPatch:
 		return patchPaths(arguments)
 	default:

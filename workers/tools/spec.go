@@ -19,6 +19,7 @@ const (
 	Glob       = "glob"
 	Grep       = "grep"
 	WebFetch   = "webfetch"
+	LSP        = "lsp"
 )
 
 // Effect is the most that a tool can do to files, and so says how a call is settled after a crash.
@@ -44,7 +45,7 @@ type Spec struct {
 }
 
 // Specs returns every tool, always in the same order. A model is offered either apply_patch, or
-// edit and write.
+// edit and write; and lsp only where there is a language server.
 func Specs() []Spec { return slices.Clone(specs()) }
 
 // Lookup finds a tool by name.
@@ -68,6 +69,7 @@ var specs = sync.OnceValue(func() []Spec {
 		{Glob, globText, SchemaOf[GlobArgs](), Read, "glob"},
 		{Grep, grepText, SchemaOf[GrepArgs](), Read, "grep"},
 		{WebFetch, webFetchText, SchemaOf[WebFetchArgs](), Read, "webfetch"},
+		{LSP, lspText, SchemaOf[LSPArgs](), Read, "lsp"},
 	}
 })
 
@@ -106,4 +108,7 @@ const (
 		"matching lines with paths and numbers; ignored and binary files are skipped."
 
 	webFetchText = "Fetch an http(s) URL: a page, text, an image or a PDF, up to 5 MB."
+
+	lspText = "Ask a language server about code: more exact than grep for definitions, uses and callers. " +
+		"All operations but documentSymbol and workspaceSymbol need the line and character of a name."
 )

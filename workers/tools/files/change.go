@@ -13,7 +13,7 @@ import (
 )
 
 // Write plans a file's whole content.
-func Write(_ context.Context, call *workspace.Call, args tools.WriteArgs) (workspace.Result, error) {
+func Write(ctx context.Context, call *workspace.Call, args tools.WriteArgs) (workspace.Result, error) {
 	p := newPlan(call)
 	d, err := p.openTarget(args.FilePath)
 	if err != nil {
@@ -29,7 +29,7 @@ func Write(_ context.Context, call *workspace.Call, args tools.WriteArgs) (works
 	if d.before != nil && d.text == d.original {
 		summary = d.path + " already has this content (line endings follow the file's)"
 	}
-	return p.finish(summary)
+	return p.finish(ctx, summary)
 }
 
 // Edit plans a replacement in a file. An empty old text creates the file.
@@ -60,11 +60,11 @@ func Edit(ctx context.Context, call *workspace.Call, args tools.EditArgs) (works
 	if edited.Tolerated {
 		summary += " (oldString differed in whitespace; the new lines follow the file's indentation)"
 	}
-	return p.finish(summary)
+	return p.finish(ctx, summary)
 }
 
 // Patch plans all of a patch, or fails.
-func Patch(_ context.Context, call *workspace.Call, args tools.PatchArgs) (workspace.Result, error) {
+func Patch(ctx context.Context, call *workspace.Call, args tools.PatchArgs) (workspace.Result, error) {
 	operations, err := patch.Parse(args.PatchText)
 	if err != nil {
 		return workspace.Result{}, err
@@ -79,7 +79,7 @@ func Patch(_ context.Context, call *workspace.Call, args tools.PatchArgs) (works
 		}
 		lines = append(lines, line)
 	}
-	return p.finish(strings.Join(lines, "\n"))
+	return p.finish(ctx, strings.Join(lines, "\n"))
 }
 
 func (p *plan) add(op patch.Operation) (string, error) {

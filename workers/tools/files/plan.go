@@ -3,6 +3,7 @@
 package files
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"io"
@@ -160,8 +161,8 @@ func (p *plan) explain(d *draft, err error) error {
 }
 
 // finish turns the drafts into writes.
-func (p *plan) finish(summary string) (workspace.Result, error) {
-	result := workspace.Result{Output: summary, Seen: map[string]string{}}
+func (p *plan) finish(ctx context.Context, summary string) (workspace.Result, error) {
+	result := workspace.Result{Output: summary + p.format(ctx), Seen: map[string]string{}}
 	size := 0
 	for _, d := range p.drafts {
 		write := &workerv1.Write{Path: []byte(d.path), Before: d.before}
@@ -180,6 +181,9 @@ func (p *plan) finish(summary string) (workspace.Result, error) {
 		}
 		if !fileset.Same(write.Before, write.After) {
 			result.Writes = append(result.Writes, write)
+			if d.exists() {
+				result.Edited = append(result.Edited, workspace.Edited{Path: d.path, Before: d.original})
+			}
 		}
 	}
 	result.Diff = p.diff()

@@ -22,6 +22,7 @@ import (
 	"github.com/covey-dev/covey/workers/tools/fetch"
 	"github.com/covey-dev/covey/workers/tools/files"
 	"github.com/covey-dev/covey/workers/tools/find"
+	"github.com/covey-dev/covey/workers/tools/lsp"
 	"github.com/covey-dev/covey/workers/tools/output"
 	"github.com/covey-dev/covey/workers/tools/workspace"
 )
@@ -32,6 +33,7 @@ type Server struct {
 	workerv1.UnimplementedWorkerServiceServer
 	workspace workspace.Workspace
 	commands  command.Runner
+	languages lsp.Pool
 	applying  sync.Mutex
 }
 
@@ -68,7 +70,7 @@ func (s *Server) Call(ctx context.Context, request *workerv1.RunRequest, live fu
 			Output: edit.Shown(result.Output), Failed: result.Failed, Attachments: result.Attachments,
 			Diff: result.Diff, ExitCode: result.ExitCode, Seen: result.Seen, Waited: result.Waited,
 		},
-		Writes: result.Writes, Started: started, Finished: timestamppb.Now(),
+		Writes: result.Writes, Servers: result.Servers, Started: started, Finished: timestamppb.Now(),
 	}
 }
 
@@ -100,8 +102,13 @@ func (s *Server) dispatch(ctx context.Context, call *workspace.Call) (result wor
 		result, err = invoke(ctx, call, find.Grep)
 	case tools.WebFetch:
 		result, err = invoke(ctx, call, fetch.Fetch)
+	case tools.LSP:
+		result, err = invoke(ctx, call, s.languages.PlanQuestion)
 	default:
 		err = fmt.Errorf("there is no tool %q", name)
+	}
+	if len(result.Edited) > 0 {
+		result.Servers = s.languages.PlanCheck(call, result.Edited)
 	}
 	result.Output = bound(call, result.Output)
 	return result, err

@@ -50,7 +50,14 @@ type Result struct {
 	Waited      bool
 	// Writes are planned, not made.
 	Writes []*workerv1.Write
+	// Edited lists the files that the writes make or change, and Servers the language servers to
+	// consult once they are made.
+	Edited  []Edited
+	Servers []string
 }
+
+// Edited is a file with the text that it had before an edit.
+type Edited struct{ Path, Before string }
 
 // maxLinks is the kernel's own limit on the links in one path.
 const maxLinks = 40

@@ -35,7 +35,9 @@ type Call struct {
 	MaxLines int32 `protobuf:"varint,5,opt,name=max_lines,json=maxLines,proto3" json:"max_lines,omitempty"`
 	MaxBytes int32 `protobuf:"varint,6,opt,name=max_bytes,json=maxBytes,proto3" json:"max_bytes,omitempty"`
 	// More NAME=value pairs for a shell command.
-	Environment   []string `protobuf:"bytes,7,rep,name=environment,proto3" json:"environment,omitempty"`
+	Environment []string `protobuf:"bytes,7,rep,name=environment,proto3" json:"environment,omitempty"`
+	// The JSON of internal/config's Languages. Empty if no server and no formatter may run.
+	Languages     []byte `protobuf:"bytes,8,opt,name=languages,proto3" json:"languages,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -115,6 +117,13 @@ func (x *Call) GetMaxBytes() int32 {
 func (x *Call) GetEnvironment() []string {
 	if x != nil {
 		return x.Environment
+	}
+	return nil
+}
+
+func (x *Call) GetLanguages() []byte {
+	if x != nil {
+		return x.Languages
 	}
 	return nil
 }
@@ -375,8 +384,10 @@ type RunResponse struct {
 	Result *v1.ToolResult `protobuf:"bytes,2,opt,name=result,proto3" json:"result,omitempty"`
 	Writes []*Write       `protobuf:"bytes,3,rep,name=writes,proto3" json:"writes,omitempty"`
 	// The worker has no way out for traces, so the host makes its span from these.
-	Started       *timestamppb.Timestamp `protobuf:"bytes,4,opt,name=started,proto3" json:"started,omitempty"`
-	Finished      *timestamppb.Timestamp `protobuf:"bytes,5,opt,name=finished,proto3" json:"finished,omitempty"`
+	Started  *timestamppb.Timestamp `protobuf:"bytes,4,opt,name=started,proto3" json:"started,omitempty"`
+	Finished *timestamppb.Timestamp `protobuf:"bytes,5,opt,name=finished,proto3" json:"finished,omitempty"`
+	// The language servers that the call needs. If there are any, Consult has the rest of the output.
+	Servers       []string `protobuf:"bytes,6,rep,name=servers,proto3" json:"servers,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -446,6 +457,189 @@ func (x *RunResponse) GetFinished() *timestamppb.Timestamp {
 	return nil
 }
 
+func (x *RunResponse) GetServers() []string {
+	if x != nil {
+		return x.Servers
+	}
+	return nil
+}
+
+type RunServerRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Server        string                 `protobuf:"bytes,1,opt,name=server,proto3" json:"server,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *RunServerRequest) Reset() {
+	*x = RunServerRequest{}
+	mi := &file_covey_worker_v1_worker_proto_msgTypes[7]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *RunServerRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*RunServerRequest) ProtoMessage() {}
+
+func (x *RunServerRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_covey_worker_v1_worker_proto_msgTypes[7]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use RunServerRequest.ProtoReflect.Descriptor instead.
+func (*RunServerRequest) Descriptor() ([]byte, []int) {
+	return file_covey_worker_v1_worker_proto_rawDescGZIP(), []int{7}
+}
+
+func (x *RunServerRequest) GetServer() string {
+	if x != nil {
+		return x.Server
+	}
+	return ""
+}
+
+type RunServerResponse struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *RunServerResponse) Reset() {
+	*x = RunServerResponse{}
+	mi := &file_covey_worker_v1_worker_proto_msgTypes[8]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *RunServerResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*RunServerResponse) ProtoMessage() {}
+
+func (x *RunServerResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_covey_worker_v1_worker_proto_msgTypes[8]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use RunServerResponse.ProtoReflect.Descriptor instead.
+func (*RunServerResponse) Descriptor() ([]byte, []int) {
+	return file_covey_worker_v1_worker_proto_rawDescGZIP(), []int{8}
+}
+
+type ConsultRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Run           *RunRequest            `protobuf:"bytes,1,opt,name=run,proto3" json:"run,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ConsultRequest) Reset() {
+	*x = ConsultRequest{}
+	mi := &file_covey_worker_v1_worker_proto_msgTypes[9]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ConsultRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ConsultRequest) ProtoMessage() {}
+
+func (x *ConsultRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_covey_worker_v1_worker_proto_msgTypes[9]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ConsultRequest.ProtoReflect.Descriptor instead.
+func (*ConsultRequest) Descriptor() ([]byte, []int) {
+	return file_covey_worker_v1_worker_proto_rawDescGZIP(), []int{9}
+}
+
+func (x *ConsultRequest) GetRun() *RunRequest {
+	if x != nil {
+		return x.Run
+	}
+	return nil
+}
+
+type ConsultResponse struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Output        string                 `protobuf:"bytes,1,opt,name=output,proto3" json:"output,omitempty"`
+	Failed        bool                   `protobuf:"varint,2,opt,name=failed,proto3" json:"failed,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ConsultResponse) Reset() {
+	*x = ConsultResponse{}
+	mi := &file_covey_worker_v1_worker_proto_msgTypes[10]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ConsultResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ConsultResponse) ProtoMessage() {}
+
+func (x *ConsultResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_covey_worker_v1_worker_proto_msgTypes[10]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ConsultResponse.ProtoReflect.Descriptor instead.
+func (*ConsultResponse) Descriptor() ([]byte, []int) {
+	return file_covey_worker_v1_worker_proto_rawDescGZIP(), []int{10}
+}
+
+func (x *ConsultResponse) GetOutput() string {
+	if x != nil {
+		return x.Output
+	}
+	return ""
+}
+
+func (x *ConsultResponse) GetFailed() bool {
+	if x != nil {
+		return x.Failed
+	}
+	return false
+}
+
 // Write replaces one version of a path by another. A missing side means no file.
 type Write struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -460,7 +654,7 @@ type Write struct {
 
 func (x *Write) Reset() {
 	*x = Write{}
-	mi := &file_covey_worker_v1_worker_proto_msgTypes[7]
+	mi := &file_covey_worker_v1_worker_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -472,7 +666,7 @@ func (x *Write) String() string {
 func (*Write) ProtoMessage() {}
 
 func (x *Write) ProtoReflect() protoreflect.Message {
-	mi := &file_covey_worker_v1_worker_proto_msgTypes[7]
+	mi := &file_covey_worker_v1_worker_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -485,7 +679,7 @@ func (x *Write) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Write.ProtoReflect.Descriptor instead.
 func (*Write) Descriptor() ([]byte, []int) {
-	return file_covey_worker_v1_worker_proto_rawDescGZIP(), []int{7}
+	return file_covey_worker_v1_worker_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *Write) GetPath() []byte {
@@ -527,7 +721,7 @@ type ApplyRequest struct {
 
 func (x *ApplyRequest) Reset() {
 	*x = ApplyRequest{}
-	mi := &file_covey_worker_v1_worker_proto_msgTypes[8]
+	mi := &file_covey_worker_v1_worker_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -539,7 +733,7 @@ func (x *ApplyRequest) String() string {
 func (*ApplyRequest) ProtoMessage() {}
 
 func (x *ApplyRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_covey_worker_v1_worker_proto_msgTypes[8]
+	mi := &file_covey_worker_v1_worker_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -552,7 +746,7 @@ func (x *ApplyRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ApplyRequest.ProtoReflect.Descriptor instead.
 func (*ApplyRequest) Descriptor() ([]byte, []int) {
-	return file_covey_worker_v1_worker_proto_rawDescGZIP(), []int{8}
+	return file_covey_worker_v1_worker_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *ApplyRequest) GetWrites() []*Write {
@@ -577,7 +771,7 @@ type ApplyResponse struct {
 
 func (x *ApplyResponse) Reset() {
 	*x = ApplyResponse{}
-	mi := &file_covey_worker_v1_worker_proto_msgTypes[9]
+	mi := &file_covey_worker_v1_worker_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -589,7 +783,7 @@ func (x *ApplyResponse) String() string {
 func (*ApplyResponse) ProtoMessage() {}
 
 func (x *ApplyResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_covey_worker_v1_worker_proto_msgTypes[9]
+	mi := &file_covey_worker_v1_worker_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -602,14 +796,14 @@ func (x *ApplyResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ApplyResponse.ProtoReflect.Descriptor instead.
 func (*ApplyResponse) Descriptor() ([]byte, []int) {
-	return file_covey_worker_v1_worker_proto_rawDescGZIP(), []int{9}
+	return file_covey_worker_v1_worker_proto_rawDescGZIP(), []int{13}
 }
 
 var File_covey_worker_v1_worker_proto protoreflect.FileDescriptor
 
 const file_covey_worker_v1_worker_proto_rawDesc = "" +
 	"\n" +
-	"\x1ccovey/worker/v1/worker.proto\x12\x0fcovey.worker.v1\x1a\x16covey/v1/message.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\x92\x02\n" +
+	"\x1ccovey/worker/v1/worker.proto\x12\x0fcovey.worker.v1\x1a\x16covey/v1/message.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xb0\x02\n" +
 	"\x04Call\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x12\n" +
 	"\x04tool\x18\x02 \x01(\tR\x04tool\x12\x1c\n" +
@@ -617,7 +811,8 @@ const file_covey_worker_v1_worker_proto_rawDesc = "" +
 	"\x04seen\x18\x04 \x03(\v2\x1f.covey.worker.v1.Call.SeenEntryR\x04seen\x12\x1b\n" +
 	"\tmax_lines\x18\x05 \x01(\x05R\bmaxLines\x12\x1b\n" +
 	"\tmax_bytes\x18\x06 \x01(\x05R\bmaxBytes\x12 \n" +
-	"\venvironment\x18\a \x03(\tR\venvironment\x1a7\n" +
+	"\venvironment\x18\a \x03(\tR\venvironment\x12\x1c\n" +
+	"\tlanguages\x18\b \x01(\fR\tlanguages\x1a7\n" +
 	"\tSeenEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"<\n" +
@@ -638,13 +833,22 @@ const file_covey_worker_v1_worker_proto_rawDesc = "" +
 	"candidates\"\"\n" +
 	"\n" +
 	"Candidates\x12\x14\n" +
-	"\x05paths\x18\x01 \x03(\fR\x05paths\"\xf1\x01\n" +
+	"\x05paths\x18\x01 \x03(\fR\x05paths\"\x8b\x02\n" +
 	"\vRunResponse\x12\x16\n" +
 	"\x06output\x18\x01 \x01(\tR\x06output\x12,\n" +
 	"\x06result\x18\x02 \x01(\v2\x14.covey.v1.ToolResultR\x06result\x12.\n" +
 	"\x06writes\x18\x03 \x03(\v2\x16.covey.worker.v1.WriteR\x06writes\x124\n" +
 	"\astarted\x18\x04 \x01(\v2\x1a.google.protobuf.TimestampR\astarted\x126\n" +
-	"\bfinished\x18\x05 \x01(\v2\x1a.google.protobuf.TimestampR\bfinished\"\x91\x01\n" +
+	"\bfinished\x18\x05 \x01(\v2\x1a.google.protobuf.TimestampR\bfinished\x12\x18\n" +
+	"\aservers\x18\x06 \x03(\tR\aservers\"*\n" +
+	"\x10RunServerRequest\x12\x16\n" +
+	"\x06server\x18\x01 \x01(\tR\x06server\"\x13\n" +
+	"\x11RunServerResponse\"?\n" +
+	"\x0eConsultRequest\x12-\n" +
+	"\x03run\x18\x01 \x01(\v2\x1b.covey.worker.v1.RunRequestR\x03run\"A\n" +
+	"\x0fConsultResponse\x12\x16\n" +
+	"\x06output\x18\x01 \x01(\tR\x06output\x12\x16\n" +
+	"\x06failed\x18\x02 \x01(\bR\x06failed\"\x91\x01\n" +
 	"\x05Write\x12\x12\n" +
 	"\x04path\x18\x01 \x01(\fR\x04path\x12-\n" +
 	"\x06before\x18\x02 \x01(\v2\x15.covey.v1.FileVersionR\x06before\x12+\n" +
@@ -653,11 +857,13 @@ const file_covey_worker_v1_worker_proto_rawDesc = "" +
 	"\fApplyRequest\x12.\n" +
 	"\x06writes\x18\x01 \x03(\v2\x16.covey.worker.v1.WriteR\x06writes\x12\x12\n" +
 	"\x04more\x18\x02 \x01(\fR\x04more\"\x0f\n" +
-	"\rApplyResponse2\xeb\x01\n" +
+	"\rApplyResponse2\x8f\x03\n" +
 	"\rWorkerService\x12L\n" +
 	"\aResolve\x12\x1f.covey.worker.v1.ResolveRequest\x1a .covey.worker.v1.ResolveResponse\x12B\n" +
 	"\x03Run\x12\x1b.covey.worker.v1.RunRequest\x1a\x1c.covey.worker.v1.RunResponse0\x01\x12H\n" +
-	"\x05Apply\x12\x1d.covey.worker.v1.ApplyRequest\x1a\x1e.covey.worker.v1.ApplyResponse(\x01B;Z9github.com/covey-dev/covey/proto/covey/worker/v1;workerv1b\x06proto3"
+	"\x05Apply\x12\x1d.covey.worker.v1.ApplyRequest\x1a\x1e.covey.worker.v1.ApplyResponse(\x01\x12T\n" +
+	"\tRunServer\x12!.covey.worker.v1.RunServerRequest\x1a\".covey.worker.v1.RunServerResponse0\x01\x12L\n" +
+	"\aConsult\x12\x1f.covey.worker.v1.ConsultRequest\x1a .covey.worker.v1.ConsultResponseB;Z9github.com/covey-dev/covey/proto/covey/worker/v1;workerv1b\x06proto3"
 
 var (
 	file_covey_worker_v1_worker_proto_rawDescOnce sync.Once
@@ -671,7 +877,7 @@ func file_covey_worker_v1_worker_proto_rawDescGZIP() []byte {
 	return file_covey_worker_v1_worker_proto_rawDescData
 }
 
-var file_covey_worker_v1_worker_proto_msgTypes = make([]protoimpl.MessageInfo, 11)
+var file_covey_worker_v1_worker_proto_msgTypes = make([]protoimpl.MessageInfo, 15)
 var file_covey_worker_v1_worker_proto_goTypes = []any{
 	(*Call)(nil),                  // 0: covey.worker.v1.Call
 	(*ReadRule)(nil),              // 1: covey.worker.v1.ReadRule
@@ -680,37 +886,46 @@ var file_covey_worker_v1_worker_proto_goTypes = []any{
 	(*RunRequest)(nil),            // 4: covey.worker.v1.RunRequest
 	(*Candidates)(nil),            // 5: covey.worker.v1.Candidates
 	(*RunResponse)(nil),           // 6: covey.worker.v1.RunResponse
-	(*Write)(nil),                 // 7: covey.worker.v1.Write
-	(*ApplyRequest)(nil),          // 8: covey.worker.v1.ApplyRequest
-	(*ApplyResponse)(nil),         // 9: covey.worker.v1.ApplyResponse
-	nil,                           // 10: covey.worker.v1.Call.SeenEntry
-	(*v1.ToolResult)(nil),         // 11: covey.v1.ToolResult
-	(*timestamppb.Timestamp)(nil), // 12: google.protobuf.Timestamp
-	(*v1.FileVersion)(nil),        // 13: covey.v1.FileVersion
+	(*RunServerRequest)(nil),      // 7: covey.worker.v1.RunServerRequest
+	(*RunServerResponse)(nil),     // 8: covey.worker.v1.RunServerResponse
+	(*ConsultRequest)(nil),        // 9: covey.worker.v1.ConsultRequest
+	(*ConsultResponse)(nil),       // 10: covey.worker.v1.ConsultResponse
+	(*Write)(nil),                 // 11: covey.worker.v1.Write
+	(*ApplyRequest)(nil),          // 12: covey.worker.v1.ApplyRequest
+	(*ApplyResponse)(nil),         // 13: covey.worker.v1.ApplyResponse
+	nil,                           // 14: covey.worker.v1.Call.SeenEntry
+	(*v1.ToolResult)(nil),         // 15: covey.v1.ToolResult
+	(*timestamppb.Timestamp)(nil), // 16: google.protobuf.Timestamp
+	(*v1.FileVersion)(nil),        // 17: covey.v1.FileVersion
 }
 var file_covey_worker_v1_worker_proto_depIdxs = []int32{
-	10, // 0: covey.worker.v1.Call.seen:type_name -> covey.worker.v1.Call.SeenEntry
+	14, // 0: covey.worker.v1.Call.seen:type_name -> covey.worker.v1.Call.SeenEntry
 	0,  // 1: covey.worker.v1.RunRequest.call:type_name -> covey.worker.v1.Call
 	1,  // 2: covey.worker.v1.RunRequest.read_rules:type_name -> covey.worker.v1.ReadRule
 	5,  // 3: covey.worker.v1.RunRequest.candidates:type_name -> covey.worker.v1.Candidates
-	11, // 4: covey.worker.v1.RunResponse.result:type_name -> covey.v1.ToolResult
-	7,  // 5: covey.worker.v1.RunResponse.writes:type_name -> covey.worker.v1.Write
-	12, // 6: covey.worker.v1.RunResponse.started:type_name -> google.protobuf.Timestamp
-	12, // 7: covey.worker.v1.RunResponse.finished:type_name -> google.protobuf.Timestamp
-	13, // 8: covey.worker.v1.Write.before:type_name -> covey.v1.FileVersion
-	13, // 9: covey.worker.v1.Write.after:type_name -> covey.v1.FileVersion
-	7,  // 10: covey.worker.v1.ApplyRequest.writes:type_name -> covey.worker.v1.Write
-	2,  // 11: covey.worker.v1.WorkerService.Resolve:input_type -> covey.worker.v1.ResolveRequest
-	4,  // 12: covey.worker.v1.WorkerService.Run:input_type -> covey.worker.v1.RunRequest
-	8,  // 13: covey.worker.v1.WorkerService.Apply:input_type -> covey.worker.v1.ApplyRequest
-	3,  // 14: covey.worker.v1.WorkerService.Resolve:output_type -> covey.worker.v1.ResolveResponse
-	6,  // 15: covey.worker.v1.WorkerService.Run:output_type -> covey.worker.v1.RunResponse
-	9,  // 16: covey.worker.v1.WorkerService.Apply:output_type -> covey.worker.v1.ApplyResponse
-	14, // [14:17] is the sub-list for method output_type
-	11, // [11:14] is the sub-list for method input_type
-	11, // [11:11] is the sub-list for extension type_name
-	11, // [11:11] is the sub-list for extension extendee
-	0,  // [0:11] is the sub-list for field type_name
+	15, // 4: covey.worker.v1.RunResponse.result:type_name -> covey.v1.ToolResult
+	11, // 5: covey.worker.v1.RunResponse.writes:type_name -> covey.worker.v1.Write
+	16, // 6: covey.worker.v1.RunResponse.started:type_name -> google.protobuf.Timestamp
+	16, // 7: covey.worker.v1.RunResponse.finished:type_name -> google.protobuf.Timestamp
+	4,  // 8: covey.worker.v1.ConsultRequest.run:type_name -> covey.worker.v1.RunRequest
+	17, // 9: covey.worker.v1.Write.before:type_name -> covey.v1.FileVersion
+	17, // 10: covey.worker.v1.Write.after:type_name -> covey.v1.FileVersion
+	11, // 11: covey.worker.v1.ApplyRequest.writes:type_name -> covey.worker.v1.Write
+	2,  // 12: covey.worker.v1.WorkerService.Resolve:input_type -> covey.worker.v1.ResolveRequest
+	4,  // 13: covey.worker.v1.WorkerService.Run:input_type -> covey.worker.v1.RunRequest
+	12, // 14: covey.worker.v1.WorkerService.Apply:input_type -> covey.worker.v1.ApplyRequest
+	7,  // 15: covey.worker.v1.WorkerService.RunServer:input_type -> covey.worker.v1.RunServerRequest
+	9,  // 16: covey.worker.v1.WorkerService.Consult:input_type -> covey.worker.v1.ConsultRequest
+	3,  // 17: covey.worker.v1.WorkerService.Resolve:output_type -> covey.worker.v1.ResolveResponse
+	6,  // 18: covey.worker.v1.WorkerService.Run:output_type -> covey.worker.v1.RunResponse
+	13, // 19: covey.worker.v1.WorkerService.Apply:output_type -> covey.worker.v1.ApplyResponse
+	8,  // 20: covey.worker.v1.WorkerService.RunServer:output_type -> covey.worker.v1.RunServerResponse
+	10, // 21: covey.worker.v1.WorkerService.Consult:output_type -> covey.worker.v1.ConsultResponse
+	17, // [17:22] is the sub-list for method output_type
+	12, // [12:17] is the sub-list for method input_type
+	12, // [12:12] is the sub-list for extension type_name
+	12, // [12:12] is the sub-list for extension extendee
+	0,  // [0:12] is the sub-list for field type_name
 }
 
 func init() { file_covey_worker_v1_worker_proto_init() }
@@ -724,7 +939,7 @@ func file_covey_worker_v1_worker_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_covey_worker_v1_worker_proto_rawDesc), len(file_covey_worker_v1_worker_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   11,
+			NumMessages:   15,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

@@ -19,9 +19,11 @@ import (
 const _ = grpc.SupportPackageIsVersion9
 
 const (
-	WorkerService_Resolve_FullMethodName = "/covey.worker.v1.WorkerService/Resolve"
-	WorkerService_Run_FullMethodName     = "/covey.worker.v1.WorkerService/Run"
-	WorkerService_Apply_FullMethodName   = "/covey.worker.v1.WorkerService/Apply"
+	WorkerService_Resolve_FullMethodName   = "/covey.worker.v1.WorkerService/Resolve"
+	WorkerService_Run_FullMethodName       = "/covey.worker.v1.WorkerService/Run"
+	WorkerService_Apply_FullMethodName     = "/covey.worker.v1.WorkerService/Apply"
+	WorkerService_RunServer_FullMethodName = "/covey.worker.v1.WorkerService/RunServer"
+	WorkerService_Consult_FullMethodName   = "/covey.worker.v1.WorkerService/Consult"
 )
 
 // WorkerServiceClient is the client API for WorkerService service.
@@ -38,6 +40,12 @@ type WorkerServiceClient interface {
 	// Apply makes writes, all or none. A path that already holds the new version is left alone, so
 	// repeating an interrupted Apply completes it. Any third version fails with FAILED_PRECONDITION.
 	Apply(ctx context.Context, opts ...grpc.CallOption) (grpc.ClientStreamingClient[ApplyRequest, ApplyResponse], error)
+	// RunServer runs a language server that Run named, for as long as the stream lasts, so that the
+	// host can count and end them. Its one response says that the server can be consulted.
+	RunServer(ctx context.Context, in *RunServerRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[RunServerResponse], error)
+	// Consult finishes a call for which Run named servers, with those of them that run: it answers an
+	// lsp call, or lists the errors that an applied edit has caused.
+	Consult(ctx context.Context, in *ConsultRequest, opts ...grpc.CallOption) (*ConsultResponse, error)
 }
 
 type workerServiceClient struct {
@@ -90,6 +98,35 @@ func (c *workerServiceClient) Apply(ctx context.Context, opts ...grpc.CallOption
 // This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
 type WorkerService_ApplyClient = grpc.ClientStreamingClient[ApplyRequest, ApplyResponse]
 
+func (c *workerServiceClient) RunServer(ctx context.Context, in *RunServerRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[RunServerResponse], error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	stream, err := c.cc.NewStream(ctx, &WorkerService_ServiceDesc.Streams[2], WorkerService_RunServer_FullMethodName, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	x := &grpc.GenericClientStream[RunServerRequest, RunServerResponse]{ClientStream: stream}
+	if err := x.ClientStream.SendMsg(in); err != nil {
+		return nil, err
+	}
+	if err := x.ClientStream.CloseSend(); err != nil {
+		return nil, err
+	}
+	return x, nil
+}
+
+// This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
+type WorkerService_RunServerClient = grpc.ServerStreamingClient[RunServerResponse]
+
+func (c *workerServiceClient) Consult(ctx context.Context, in *ConsultRequest, opts ...grpc.CallOption) (*ConsultResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(ConsultResponse)
+	err := c.cc.Invoke(ctx, WorkerService_Consult_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
 // WorkerServiceServer is the server API for WorkerService service.
 // All implementations must embed UnimplementedWorkerServiceServer
 // for forward compatibility.
@@ -104,6 +141,12 @@ type WorkerServiceServer interface {
 	// Apply makes writes, all or none. A path that already holds the new version is left alone, so
 	// repeating an interrupted Apply completes it. Any third version fails with FAILED_PRECONDITION.
 	Apply(grpc.ClientStreamingServer[ApplyRequest, ApplyResponse]) error
+	// RunServer runs a language server that Run named, for as long as the stream lasts, so that the
+	// host can count and end them. Its one response says that the server can be consulted.
+	RunServer(*RunServerRequest, grpc.ServerStreamingServer[RunServerResponse]) error
+	// Consult finishes a call for which Run named servers, with those of them that run: it answers an
+	// lsp call, or lists the errors that an applied edit has caused.
+	Consult(context.Context, *ConsultRequest) (*ConsultResponse, error)
 	mustEmbedUnimplementedWorkerServiceServer()
 }
 
@@ -122,6 +165,12 @@ func (UnimplementedWorkerServiceServer) Run(*RunRequest, grpc.ServerStreamingSer
 }
 func (UnimplementedWorkerServiceServer) Apply(grpc.ClientStreamingServer[ApplyRequest, ApplyResponse]) error {
 	return status.Error(codes.Unimplemented, "method Apply not implemented")
+}
+func (UnimplementedWorkerServiceServer) RunServer(*RunServerRequest, grpc.ServerStreamingServer[RunServerResponse]) error {
+	return status.Error(codes.Unimplemented, "method RunServer not implemented")
+}
+func (UnimplementedWorkerServiceServer) Consult(context.Context, *ConsultRequest) (*ConsultResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method Consult not implemented")
 }
 func (UnimplementedWorkerServiceServer) mustEmbedUnimplementedWorkerServiceServer() {}
 func (UnimplementedWorkerServiceServer) testEmbeddedByValue()                       {}
@@ -180,6 +229,35 @@ func _WorkerService_Apply_Handler(srv interface{}, stream grpc.ServerStream) err
 // This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
 type WorkerService_ApplyServer = grpc.ClientStreamingServer[ApplyRequest, ApplyResponse]
 
+func _WorkerService_RunServer_Handler(srv interface{}, stream grpc.ServerStream) error {
+	m := new(RunServerRequest)
+	if err := stream.RecvMsg(m); err != nil {
+		return err
+	}
+	return srv.(WorkerServiceServer).RunServer(m, &grpc.GenericServerStream[RunServerRequest, RunServerResponse]{ServerStream: stream})
+}
+
+// This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
+type WorkerService_RunServerServer = grpc.ServerStreamingServer[RunServerResponse]
+
+func _WorkerService_Consult_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(ConsultRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(WorkerServiceServer).Consult(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: WorkerService_Consult_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(WorkerServiceServer).Consult(ctx, req.(*ConsultRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
 // WorkerService_ServiceDesc is the grpc.ServiceDesc for WorkerService service.
 // It's only intended for direct use with grpc.RegisterService,
 // and not to be introspected or modified (even as a copy)
@@ -190,6 +268,10 @@ var WorkerService_ServiceDesc = grpc.ServiceDesc{
 		{
 			MethodName: "Resolve",
 			Handler:    _WorkerService_Resolve_Handler,
+		},
+		{
+			MethodName: "Consult",
+			Handler:    _WorkerService_Consult_Handler,
 		},
 	},
 	Streams: []grpc.StreamDesc{
@@ -202,6 +284,11 @@ var WorkerService_ServiceDesc = grpc.ServiceDesc{
 			StreamName:    "Apply",
 			Handler:       _WorkerService_Apply_Handler,
 			ClientStreams: true,
+		},
+		{
+			StreamName:    "RunServer",
+			Handler:       _WorkerService_RunServer_Handler,
+			ServerStreams: true,
 		},
 	},
 	Metadata: "covey/worker/v1/worker.proto",
