@@ -24,7 +24,7 @@ func (g *Gateway) ListAsks(ctx context.Context, req *coveyv1.ListAsksRequest) (*
 		}
 		filter.Root = session.GetRootId()
 	}
-	sessions, err := g.Log.Sessions(ctx, filter)
+	sessions, err := g.sessions(ctx, filter)
 	response := &coveyv1.ListAsksResponse{}
 	for _, session := range sessions {
 		response.Asks = append(response.Asks, session.GetAsks()...)
@@ -68,7 +68,7 @@ func (g *Gateway) AnswerAsk(ctx context.Context, req *coveyv1.AnswerAskRequest) 
 		return &coveyv1.AnswerAskResponse{}, err
 	}
 	// The approval may cover what others are waiting for. They judge their calls again.
-	open, err := g.Log.Sessions(ctx, store.Filter{Project: session.GetProject(), Open: true})
+	open, err := g.sessions(ctx, store.Filter{Project: session.GetProject(), Open: true})
 	for _, other := range open {
 		if err == nil && len(other.GetAsks()) > 0 {
 			err = g.wake(ctx, other.GetId())
@@ -99,11 +99,11 @@ func (g *Gateway) remember(ctx context.Context, session *coveyv1.Session, ask *c
 
 // ListApprovals implements the API.
 func (g *Gateway) ListApprovals(ctx context.Context, req *coveyv1.ListApprovalsRequest) (*coveyv1.ListApprovalsResponse, error) {
-	approvals, err := g.Log.TenantApprovals(ctx, "", req.GetProject())
+	approvals, err := g.Log.TenantApprovals(ctx, tenant(ctx), req.GetProject())
 	return &coveyv1.ListApprovalsResponse{Approvals: approvals}, err
 }
 
 // RevokeApproval implements the API.
 func (g *Gateway) RevokeApproval(ctx context.Context, req *coveyv1.RevokeApprovalRequest) (*coveyv1.RevokeApprovalResponse, error) {
-	return &coveyv1.RevokeApprovalResponse{}, g.Log.Revoke(ctx, "", req.GetId())
+	return &coveyv1.RevokeApprovalResponse{}, g.Log.Revoke(ctx, tenant(ctx), req.GetId())
 }

@@ -26,6 +26,9 @@ func (g *Gateway) Resume(ctx context.Context, req *coveyv1.ResumeRequest) (*cove
 		}
 		events := transcript.Events(policyChange(state, req.GetPolicy())...)
 		changed = len(events) > 0
+		if req.GetBudgets() != nil {
+			events = append(events, transcript.Events(req.GetBudgets())...)
+		}
 		return events, nil
 	})
 	if err == nil {
@@ -34,7 +37,7 @@ func (g *Gateway) Resume(ctx context.Context, req *coveyv1.ResumeRequest) (*cove
 	if err != nil {
 		return nil, err
 	}
-	open, err := g.Log.Sessions(ctx, store.Filter{Root: root, Open: true})
+	open, err := g.sessions(ctx, store.Filter{Root: root, Open: true})
 	for _, s := range open {
 		if err == nil && (s.GetStatus() == coveyv1.Status_STATUS_PARKED || (changed && len(s.GetAsks()) > 0)) {
 			err = g.unpark(ctx, s.GetId())
@@ -89,7 +92,7 @@ func (g *Gateway) Cancel(ctx context.Context, req *coveyv1.CancelRequest) (*cove
 // Recover deals with the jobs that were open when the process began. Those that have a caller, or
 // were stopping, go on; the others say what they wait for.
 func (g *Gateway) Recover(ctx context.Context) (wake []string, err error) {
-	roots, err := g.Log.Sessions(ctx, store.Filter{Roots: true, Open: true})
+	roots, err := g.sessions(ctx, store.Filter{Roots: true, Open: true})
 	if err != nil {
 		return nil, err
 	}

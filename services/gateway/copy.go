@@ -48,8 +48,6 @@ func forgetCost(e *coveyv1.Event) {
 	switch kind := e.GetKind().(type) {
 	case *coveyv1.Event_Replied:
 		kind.Replied.Usage = nil
-	case *coveyv1.Event_Compacted:
-		kind.Compacted.Usage = nil
 	case *coveyv1.Event_Spent:
 		kind.Spent.Usage = nil
 	}
@@ -83,10 +81,7 @@ func (g *Gateway) ImportSession(stream grpc.ClientStreamingServer[coveyv1.Import
 
 // distrust keeps an imported log from naming snapshots and views, or approving asks.
 func distrust(e *coveyv1.Event) {
-	for _, result := range []*coveyv1.ToolResult{e.GetCallFinished(), e.GetTaskReported().GetResult()} {
-		if result == nil {
-			continue
-		}
+	if result := transcript.ResultOf(e); result != nil {
 		for _, change := range result.GetChanges() {
 			result.UnsavedPaths = append(result.UnsavedPaths, transcript.Line(string(change.GetPath()), 4096))
 		}
@@ -134,7 +129,7 @@ func (c *copier) add(ctx context.Context, events []*coveyv1.Event) error {
 func (c *copier) addToOneLog(ctx context.Context, events []*coveyv1.Event) error {
 	if created := events[0].GetCreated(); created != nil {
 		id := c.rename(events[0].GetSessionId())
-		created.Project, created.Directory, created.Tenant = c.project, c.directory, ""
+		created.Project, created.Directory, created.Tenant = c.project, c.directory, tenant(ctx)
 		if c.root == "" {
 			c.root, created.ParentId, created.Depth = id, "", 0
 		} else {
@@ -149,6 +144,8 @@ func (c *copier) addToOneLog(ctx context.Context, events []*coveyv1.Event) error
 			started.ChildId = c.rename(started.GetChildId())
 		} else if report := e.GetTaskReported(); report != nil {
 			report.ChildId = c.rename(report.GetChildId())
+		} else if target := e.GetTargetStarted(); target != nil {
+			target.ChildId = c.rename(target.GetChildId())
 		}
 	}
 	return c.Log.Copy(ctx, c.ids[len(c.ids)-1], events)

@@ -10,7 +10,8 @@ import (
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 
-	"github.com/covey-dev/covey/internal/provider/registry"
+	"github.com/covey-dev/covey/internal/config"
+	"github.com/covey-dev/covey/internal/provider"
 	"github.com/covey-dev/covey/internal/transcript"
 	hostv1 "github.com/covey-dev/covey/proto/covey/host/v1"
 	coveyv1 "github.com/covey-dev/covey/proto/covey/v1"
@@ -19,12 +20,18 @@ import (
 	"github.com/covey-dev/covey/workers/job"
 )
 
+// Models is what the gateway needs of a registry. It calls no model.
+type Models interface {
+	Model(ctx context.Context, cfg *config.Config, env config.Env, id string) (*provider.Model, error)
+	List(ctx context.Context, cfg *config.Config, env config.Env, all bool) ([]*coveyv1.Model, error)
+}
+
 // Gateway implements coveyv1.CoveyServiceServer. Serve it with the interceptors of this package.
 type Gateway struct {
 	coveyv1.UnimplementedCoveyServiceServer
 	Log    *sessionlog.Log
 	Jobs   job.Keeper
-	Models *registry.Registry
+	Models Models
 	Host   hostv1.HostServiceClient
 	// Wake makes a session's workflow read its log, starting the workflow if need be.
 	Wake func(ctx context.Context, id string) error
@@ -33,15 +40,16 @@ type Gateway struct {
 // UnaryErrors gives every error its gRPC code.
 func UnaryErrors(ctx context.Context, request any, _ *grpc.UnaryServerInfo, handle grpc.UnaryHandler) (any, error) {
 	response, err := handle(ctx, request)
-	return response, toStatus(err)
+	return response, Status(err)
 }
 
 // StreamErrors is UnaryErrors for streams.
 func StreamErrors(server any, stream grpc.ServerStream, _ *grpc.StreamServerInfo, handle grpc.StreamHandler) error {
-	return toStatus(handle(server, stream))
+	return Status(handle(server, stream))
 }
 
-func toStatus(err error) error {
+// Status gives an error its gRPC code.
+func Status(err error) error {
 	if _, coded := status.FromError(err); coded {
 		return err
 	}

@@ -50,7 +50,7 @@ func (g *Gateway) DescribeProject(ctx context.Context, req *coveyv1.DescribeProj
 			})
 		}
 	}
-	place := &coveyv1.Session{Project: j.Config.Project, Directory: j.Caller.GetDirectory()}
+	place := &coveyv1.Session{Project: j.Config.Project, Directory: j.Caller.GetDirectory(), Tenant: tenant(ctx)}
 	prepared, err := g.Host.Prepare(ctx, &hostv1.PrepareRequest{Sandbox: j.Sandbox(j.Agents[agent.Build], place, nil, 0)})
 	response.Unconfined = prepared.GetUnconfined()
 	return response, err

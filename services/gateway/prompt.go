@@ -50,7 +50,7 @@ func (g *Gateway) Prompt(ctx context.Context, req *coveyv1.PromptRequest) (*cove
 	if req.GetSessionId() != "" {
 		state, err = g.Log.Update(ctx, id, 0, decide)
 	} else {
-		state, err = g.Log.Create(ctx, id, &coveyv1.Created{
+		state, err = g.create(ctx, id, &coveyv1.Created{
 			Project: offered.Config.Project, Directory: req.GetCaller().GetDirectory(), Title: transcript.Line(prompt.GetText(), titleBytes),
 		}, decide)
 	}
@@ -95,6 +95,9 @@ func (g *Gateway) admit(ctx context.Context, id string, state *transcript.State,
 		payloads = append(payloads, &coveyv1.Titled{Title: transcript.Line(req.GetTitle(), titleBytes)})
 	}
 	payloads = append(payloads, policyChange(state, req.GetPolicy())...)
+	if req.GetBudgets() != nil {
+		payloads = append(payloads, req.GetBudgets())
+	}
 	return transcript.Events(append(payloads, prompt)...), nil
 }
 
@@ -129,7 +132,7 @@ func (g *Gateway) choose(ctx context.Context, j *job.Job, state *transcript.Stat
 	prompt.Agent, prompt.Model, prompt.Variant = a.Name, model.ID, req.GetVariant()
 
 	// The host lists and indexes the project while the model thinks. The first tool call hears of any failure.
-	place := &coveyv1.Session{Id: session.GetId(), Project: j.Config.Project, Directory: j.Caller.GetDirectory()}
+	place := &coveyv1.Session{Id: session.GetId(), Project: j.Config.Project, Directory: j.Caller.GetDirectory(), Tenant: tenant(ctx)}
 	go func() {
 		_, _ = g.Host.Prepare(context.WithoutCancel(ctx), &hostv1.PrepareRequest{Sandbox: j.Sandbox(a, place, prompt, 0)})
 	}()

@@ -17,7 +17,7 @@ func (g *Gateway) GetSession(ctx context.Context, req *coveyv1.GetSessionRequest
 
 // ListSessions implements the API.
 func (g *Gateway) ListSessions(ctx context.Context, req *coveyv1.ListSessionsRequest) (*coveyv1.ListSessionsResponse, error) {
-	sessions, err := g.Log.Sessions(ctx, store.Filter{
+	sessions, err := g.sessions(ctx, store.Filter{
 		Project: req.GetProject(), Root: req.GetRootId(), Roots: req.GetRootId() == "", Title: req.GetQuery(), Open: req.GetOpen(),
 		Limit: bounded(req.GetLimit(), 100, 10_000), Skip: max(0, int(req.GetOffset())),
 	})
@@ -48,7 +48,7 @@ func (g *Gateway) DeleteSession(ctx context.Context, req *coveyv1.DeleteSessionR
 	if err := idleRoot(state, "delete"); err != nil {
 		return nil, err
 	}
-	sessions, err := g.Log.Sessions(ctx, store.Filter{Root: req.GetSessionId()})
+	sessions, err := g.sessions(ctx, store.Filter{Root: req.GetSessionId()})
 	if err != nil {
 		return nil, err
 	}

@@ -51,7 +51,7 @@ func (g *Gateway) Shell(ctx context.Context, shell *coveyv1.ShellRequest) (*cove
 	if req.GetSessionId() != "" {
 		state, err = g.Log.Update(ctx, id, 0, decide)
 	} else {
-		state, err = g.Log.Create(ctx, id, &coveyv1.Created{
+		state, err = g.create(ctx, id, &coveyv1.Created{
 			Project: j.Config.Project, Directory: j.Caller.GetDirectory(), Title: transcript.Line(prompt.GetText(), titleBytes),
 		}, decide)
 	}

@@ -29,7 +29,7 @@ func (g *Gateway) Watch(req *coveyv1.WatchRequest, stream grpc.ServerStreamingSe
 	}
 	subscription := g.Log.Subscribe(id, interest)
 	defer subscription.Close()
-	sessions, err := g.Log.Sessions(ctx, filter)
+	sessions, err := g.sessions(ctx, filter)
 	if err != nil {
 		return err
 	}

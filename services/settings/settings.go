@@ -4,11 +4,14 @@ package settings
 import (
 	"errors"
 	"fmt"
+	"maps"
 	"net"
 	"slices"
 	"time"
 
 	"github.com/covey-dev/covey/internal/config"
+	"github.com/covey-dev/covey/services/auth"
+	"github.com/covey-dev/covey/services/tenancy"
 )
 
 // DefaultPath is where a role looks for the file.
@@ -44,6 +47,10 @@ type Config struct {
 	// Accounts go by tenant. The one named AnyTenant serves those that have none.
 	Accounts map[string]Account `json:"accounts" roles:"worker"`
 
+	Tenants tenancy.Tenants `json:"tenants" roles:"gateway worker"`
+	// MaxModelCalls is how many one worker makes at once. Tenants share them by weight.
+	MaxModelCalls int `json:"max_model_calls" roles:"worker"`
+
 	Ops Ops `json:"ops" roles:"gateway worker host"`
 	// DrainSeconds is how long running calls get to finish after SIGTERM.
 	DrainSeconds float64 `json:"drain_seconds"`
@@ -65,6 +72,10 @@ type Temporal struct {
 // Gateway configures the public API.
 type Gateway struct {
 	Listen string `json:"listen"`
+	TLS    *TLS   `json:"tls"`
+	// Plaintext lets a gateway that is not on loopback go without TLS, behind a proxy that ends it.
+	Plaintext bool         `json:"plaintext"`
+	OIDC      *auth.Issuer `json:"oidc"`
 }
 
 // Host configures a sandbox host.
@@ -80,6 +91,21 @@ type Host struct {
 type Sandbox struct {
 	config.Sandbox
 	Environment map[string]string `json:"environment"`
+}
+
+// Env is the environment of every sandbox. By default its home is its private /tmp.
+func (s Sandbox) Env() config.Env {
+	variables := map[string]string{"HOME": "/tmp", "PATH": "/usr/local/bin:/usr/bin:/bin", "LANG": "C.UTF-8"}
+	maps.Copy(variables, s.Environment)
+	return Pairs(variables)
+}
+
+// Pairs turns variables into an environment, in order.
+func Pairs(variables map[string]string) (env config.Env) {
+	for _, name := range slices.Sorted(maps.Keys(variables)) {
+		env = append(env, name+"="+variables[name])
+	}
+	return env
 }
 
 // AnyTenant names the account of tenants that have none of their own.
@@ -112,7 +138,7 @@ func (c *Config) Lease() time.Duration { return time.Duration(c.LeaseSeconds * f
 func defaults() *Config {
 	return &Config{
 		Temporal: Temporal{Namespace: "covey"}, Gateway: Gateway{Listen: ":7400"}, Host: Host{Listen: ":7401", Dir: "/var/lib/covey"},
-		Ops: Ops{Listen: ":7402"}, DrainSeconds: 60, LeaseSeconds: 10,
+		Ops: Ops{Listen: ":7402"}, MaxModelCalls: 2048, DrainSeconds: 60, LeaseSeconds: 10,
 	}
 }
 
@@ -133,5 +159,13 @@ func (c *Config) check(role Role) error {
 	if c.DrainSeconds < 0 || c.LeaseSeconds < 1 {
 		return errors.New("drain_seconds must be at least 0, and lease_seconds at least 1")
 	}
-	return nil
+	if c.MaxModelCalls < 1 {
+		return errors.New("max_model_calls must be at least 1")
+	}
+	if issuer := c.Gateway.OIDC; issuer != nil {
+		if err := issuer.Validate(); err != nil {
+			return fmt.Errorf("gateway.oidc: %w", err)
+		}
+	}
+	return c.Tenants.Validate()
 }

@@ -1,4 +1,4 @@
-// Package telemetry exports traces, if and only if the user has named a collector.
+// Package telemetry measures Covey. It sends traces and metrics if and only if the user has named a collector.
 package telemetry
 
 import (
@@ -35,7 +35,7 @@ func Start(ctx context.Context) (*Tracing, error) {
 	if err != nil {
 		return nil, err
 	}
-	described, err := resource.New(ctx, resource.WithAttributes(attribute.String("service.name", "coveyd")), resource.WithFromEnv())
+	described, err := describe(ctx)
 	if err != nil {
 		return nil, err
 	}
@@ -49,6 +49,10 @@ func Start(ctx context.Context) (*Tracing, error) {
 		Temporal: []interceptor.ClientInterceptor{workflows},
 		provider: provider,
 	}, err
+}
+
+func describe(ctx context.Context) (*resource.Resource, error) {
+	return resource.New(ctx, resource.WithAttributes(attribute.String("service.name", "coveyd")), resource.WithFromEnv())
 }
 
 // Close sends the spans that are left.
