@@ -29,6 +29,8 @@ const maxMessage = 64 << 20
 // then call Serve.
 type API struct {
 	GRPC *grpc.Server
+	// Front, if set, stands before the handler of everything but gRPC.
+	Front func(http.Handler) (http.Handler, error)
 
 	http     *http.Server
 	listener net.Listener
@@ -98,6 +100,9 @@ func (a *API) Addr() net.Addr { return a.listener.Addr() }
 // Serve answers until Shutdown, and then returns nil.
 func (a *API) Serve() error {
 	web, err := httpapi.New(a.GRPC, maxMessage, slices.Collect(maps.Keys(a.GRPC.GetServiceInfo()))...)
+	if err == nil && a.Front != nil {
+		web, err = a.Front(web)
+	}
 	if err != nil {
 		return err
 	}

@@ -81,7 +81,10 @@ func (s *Store) Delete(ctx context.Context, root string) error {
 			`DELETE FROM sessions WHERE root_id = $1`,
 			`DELETE FROM callers WHERE root_id = $1`,
 			`DELETE FROM placements WHERE root_id = $1`,
+			`DELETE FROM shares WHERE root_id = $1`,
 			`DELETE FROM slots WHERE root_id = $1`,
+			`DELETE FROM ledger WHERE root_id = $1`,
+			`DELETE FROM passages WHERE root_id = $1`,
 			`DELETE FROM approvals WHERE root_id = $1`,
 		} {
 			if _, err := t.exec(ctx, query, root); err != nil {
