@@ -43,7 +43,7 @@ func Programs(worker, suffix string) map[string]string {
 
 // machineVariables lead to programs and files of the caller's machine, which an image does not have.
 var machineVariables = []string{
-	"PATH", "SHELL", "LD_LIBRARY_PATH", "LD_PRELOAD", "GOROOT", "JAVA_HOME", "RUSTUP_HOME", "VIRTUAL_ENV", "PYTHONHOME",
+	"SHELL", "LD_LIBRARY_PATH", "LD_PRELOAD", "GOROOT", "JAVA_HOME", "RUSTUP_HOME", "VIRTUAL_ENV", "PYTHONHOME",
 	"CONDA_PREFIX", "SDKROOT", "SSL_CERT_FILE", "SSL_CERT_DIR", "NODE_EXTRA_CA_CERTS", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE",
 }
 
@@ -64,6 +64,11 @@ func NewPlan(ctx context.Context, spec sandbox.Spec, disk layout.Disk, memory in
 		spec.Agent = proto.CloneOf(spec.Agent)
 		spec.Agent.Environment = append(spec.Agent.Environment, []byte("HOME=/home/covey"))
 	}
+	for _, needed := range []string{"/.covey", "/proc"} {
+		if project := filepath.Clean(spec.Agent.GetProject()); rootfs.Within(project, needed) || rootfs.Within(needed, project) {
+			return nil, fmt.Errorf("a container cannot have its project at %s", project)
+		}
+	}
 	files, err := layout.New(ctx, spec, launch.Policy(spec), disk)
 	if err != nil {
 		return nil, err
@@ -71,7 +76,10 @@ func NewPlan(ctx context.Context, spec sandbox.Spec, disk layout.Disk, memory in
 	p := &Plan{files: files}
 	ownNetwork := disk == layout.Sealed || !spec.Agent.GetRootAgent()
 	p.Mission.Orders, p.Proxy = launch.Confined(spec, memory, ownNetwork)
-	p.Mission.Orders.Env = policy.Without(p.Mission.Orders.Env, machineVariables...)
+	p.Mission.Orders.Env = policy.Without(p.Mission.Orders.Env, "PATH")
+	if disk == layout.Image { // A server's variables are its admin's, and meant for the image.
+		p.Mission.Orders.Env = policy.Without(p.Mission.Orders.Env, machineVariables...)
+	}
 	p.Mission.Orders.Limits.SharedUser = true
 	p.Mission.Plan.SharedNetwork = !ownNetwork
 	if err := p.borrow(files.Plan); err != nil {

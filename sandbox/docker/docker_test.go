@@ -119,12 +119,7 @@ func registry(t *testing.T) string {
 		}
 	}))
 	t.Cleanup(server.Close)
-	address := server.Listener.Addr().String()
-	// The engine speaks plain HTTP only to a registry that its settings name, and reads them at each pull.
-	if err := os.WriteFile(podman.Folder()+"/.config/containers/registries.conf", fmt.Appendf(nil, "[[registry]]\nlocation = %q\ninsecure = true\n", address), 0o644); err != nil {
-		t.Fatal(err)
-	}
-	return address
+	return server.Listener.Addr().String()
 }
 
 func privateImageIsPulled(t *testing.T) {

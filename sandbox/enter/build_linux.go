@@ -25,6 +25,11 @@ func build() error {
 	if err := receive(roleFD, &plan); err != nil {
 		return err
 	}
+	if len(plan.Lent) > 0 {
+		if err := becomeOwner(plan.Stage); err != nil {
+			return err
+		}
+	}
 	if err := errors.Join(plan.Build(), unix.Chdir("/")); err != nil {
 		return err
 	}
@@ -55,7 +60,7 @@ var (
 	noCapabilities   [2]unix.CapUserData
 )
 
-// dropCapabilities leaves the bounding set: with no_new_privs, which bubblewrap sets, not even root
+// dropCapabilities leaves the bounding set: with no_new_privs, which every back end sets, not even root
 // gains anything from it.
 func dropCapabilities(call func(trap, a1, a2, a3 uintptr) (uintptr, uintptr, syscall.Errno)) error {
 	if _, _, errno := call(unix.SYS_CAPSET, uintptr(unsafe.Pointer(&capabilityHeader)), uintptr(unsafe.Pointer(&noCapabilities)), 0); errno != 0 {

@@ -12,6 +12,7 @@ import (
 	"slices"
 	"strings"
 	"syscall"
+	"unsafe"
 
 	"golang.org/x/sys/unix"
 )
@@ -29,10 +30,6 @@ func (m Mission) begin() (c child, proxy net.Listener, err error) {
 			return c, nil, fmt.Errorf("make a private network: %w", err)
 		}
 	}
-	attributes, err := ownerOf(m.Plan.Stage)
-	if err != nil {
-		return c, nil, err
-	}
 	m.Orders.adapt(os.Environ())
 	link, far, linkErr := Pair()
 	orders, ordersErr := Pipe(m.Orders)
@@ -42,7 +39,7 @@ func (m Mission) begin() (c child, proxy net.Listener, err error) {
 		return c, nil, err
 	}
 	files := []*os.File{stderr, stderr, stderr, far, orders, plan}
-	worker, err := os.StartProcess(self(), os.Args, &os.ProcAttr{Dir: "/", Env: []string{RoleVariable + "=" + RoleBuilder}, Files: files, Sys: attributes})
+	worker, err := os.StartProcess(self(), os.Args, &os.ProcAttr{Dir: "/", Env: []string{RoleVariable + "=" + RoleBuilder}, Files: files})
 	for _, file := range files {
 		file.Close()
 	}
@@ -59,20 +56,27 @@ func (m Mission) begin() (c child, proxy net.Listener, err error) {
 	return child{link, worker.Pid}, proxy, nil
 }
 
-// ownerOf makes the worker the user who owns one of the host's folders, whatever number the engine
-// gives that user here. It keeps the capabilities that building takes.
-func ownerOf(folder string) (*syscall.SysProcAttr, error) {
+// buildersCapabilities is an argument of capset(2).
+var buildersCapabilities [2]unix.CapUserData
+
+// becomeOwner makes the process the user who owns one of the host's folders, whatever number the
+// engine gives that user here. It keeps its capabilities.
+func becomeOwner(folder string) error {
 	var stat unix.Stat_t
 	if err := unix.Stat(folder, &stat); err != nil {
-		return nil, fmt.Errorf("the container cannot see %s: %w", folder, err)
+		return fmt.Errorf("the container cannot see %s: %w", folder, err)
 	}
 	if stat.Uid == 0 {
-		return nil, nil
+		return nil
 	}
-	return &syscall.SysProcAttr{
-		Credential:  &syscall.Credential{Uid: stat.Uid, Gid: stat.Gid},
-		AmbientCaps: []uintptr{unix.CAP_SYS_ADMIN, unix.CAP_DAC_OVERRIDE, unix.CAP_FOWNER, unix.CAP_CHOWN},
-	}, nil
+	err := unix.Capget(&capabilityHeader, &buildersCapabilities[0])
+	_, _, kept := syscall.AllThreadsSyscall(unix.SYS_PRCTL, unix.PR_SET_KEEPCAPS, 1, 0)
+	err = cmp.Or(err, syscall.Setgroups(nil), syscall.Setgid(int(stat.Gid)), syscall.Setuid(int(stat.Uid)))
+	_, _, raised := syscall.AllThreadsSyscall(unix.SYS_CAPSET, uintptr(unsafe.Pointer(&capabilityHeader)), uintptr(unsafe.Pointer(&buildersCapabilities)), 0)
+	if errno := cmp.Or(kept, raised); err != nil || errno != 0 {
+		return fmt.Errorf("become the user %d: %w", stat.Uid, cmp.Or[error](err, errno))
+	}
+	return nil
 }
 
 func leaveNetwork() error {
@@ -86,6 +90,9 @@ func leaveNetwork() error {
 	defer unix.Close(socket)
 	loopback, err := unix.NewIfreq("lo")
 	if err != nil {
+		return err
+	}
+	if err := unix.IoctlIfreq(socket, unix.SIOCGIFFLAGS, loopback); err != nil || loopback.Uint16()&unix.IFF_UP != 0 {
 		return err
 	}
 	loopback.SetUint16(unix.IFF_UP)

@@ -7,7 +7,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"net"
 	"net/http"
 	"os"
 	"path/filepath"
@@ -34,9 +33,9 @@ type pod struct {
 		}
 	}
 	Status struct {
-		Phase, PodIP, Message string
-		Conditions            []struct{ Status, Message string }
-		ContainerStatuses     []struct {
+		Phase, Message    string
+		Conditions        []struct{ Status, Message string }
+		ContainerStatuses []struct {
 			State struct{ Waiting, Terminated *cause }
 		}
 	}
@@ -70,7 +69,7 @@ func (b bearer) RoundTrip(request *http.Request) (*http.Response, error) {
 }
 
 func join(ctx context.Context, options Options) (*cluster, error) {
-	if options.Pod == "" || options.Template == "" {
+	if options.Pod == "" || options.Template == "" || options.IP == "" {
 		return nil, errors.New("pods are made only by a sandbox host that Covey's Helm chart has started")
 	}
 	namespace, namespaceErr := os.ReadFile(filepath.Join(options.Account, "namespace"))
@@ -86,9 +85,6 @@ func join(ctx context.Context, options Options) (*cluster, error) {
 	}}
 	if err := c.Call(ctx, http.MethodGet, "/pods/"+options.Pod, nil, &c.host); err != nil {
 		return nil, fmt.Errorf("read the host's own pod: %w", err)
-	}
-	if net.ParseIP(c.host.Status.PodIP) == nil {
-		return nil, errors.New("the host's pod has no address yet")
 	}
 	for _, mount := range c.host.Spec.Containers[0].VolumeMounts {
 		if mount.Name == stateVolume {

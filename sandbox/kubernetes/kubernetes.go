@@ -27,8 +27,8 @@ type Options struct {
 	Server, Account string
 	// Pod is the host's own, and Template names the PodTemplate for sandboxes, in the same namespace.
 	Pod, Template string
-	// Listen is where sandboxes call the host.
-	Listen string
+	// Sandboxes call the host at IP, on the port of Listen.
+	IP, Listen string
 }
 
 // InCluster reads the options from the variables that Kubernetes and the chart give a host.
@@ -36,7 +36,8 @@ func InCluster(env config.Env) Options {
 	return Options{
 		Server:  net.JoinHostPort(env.Get("KUBERNETES_SERVICE_HOST"), env.Get("KUBERNETES_SERVICE_PORT")),
 		Account: "/var/run/secrets/kubernetes.io/serviceaccount",
-		Pod:     env.Get("COVEY_POD_NAME"), Template: env.Get("COVEY_SANDBOX_TEMPLATE"), Listen: env.Get("COVEY_SANDBOX_LISTEN"),
+		Pod:     env.Get("COVEY_POD_NAME"), Template: env.Get("COVEY_SANDBOX_TEMPLATE"),
+		IP: env.Get("POD_IP"), Listen: env.Get("COVEY_SANDBOX_LISTEN"),
 	}
 }
 
@@ -97,6 +98,8 @@ func (b *Backend) connect(ctx context.Context) (*pods, error) {
 	if p.listener, err = net.Listen("tcp", b.options.Listen); err != nil {
 		return nil, err
 	}
+	_, port, _ := net.SplitHostPort(p.listener.Addr().String())
+	p.address = net.JoinHostPort(b.options.IP, port)
 	go p.answer()
 	b.work.Go(func() { b.keepCollecting(p) })
 	for range c.template.warm {

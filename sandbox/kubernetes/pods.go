@@ -25,6 +25,7 @@ const (
 type pods struct {
 	*cluster
 	listener net.Listener
+	address  string // the listener's, for pods
 
 	mu       sync.Mutex
 	expected map[[sha256.Size]byte]chan net.Conn // by the hash of a token
@@ -75,8 +76,7 @@ func (p *pods) make(ctx context.Context, image string) (*container.Box, error) {
 		}()
 		return p.remove(name)
 	}
-	_, port, _ := net.SplitHostPort(p.listener.Addr().String())
-	conn, err := p.await(ctx, name, p.describe(name, image, net.JoinHostPort(p.host.Status.PodIP, port), token), called)
+	conn, err := p.await(ctx, name, p.describe(name, image, p.address, token), called)
 	if err != nil {
 		_, _ = remove() // What stays is collected later.
 		return nil, err

@@ -104,6 +104,6 @@ func (c *cluster) describe(name, image, address, token string) object {
 	return object{"apiVersion": "v1", "kind": "Pod", "spec": spec, "metadata": object{
 		"name": name, "labels": metadata.Labels, "annotations": metadata.Annotations,
 		// Kubernetes itself collects the sandboxes of a host whose pod is deleted.
-		"ownerReferences": []object{{"apiVersion": "v1", "kind": "Pod", "name": c.host.Metadata.Name, "uid": c.host.Metadata.UID}},
+		"ownerReferences": []object{{"apiVersion": "v1", "kind": "Pod", "name": c.host.Metadata.Name, "uid": c.host.Metadata.UID, "controller": true}},
 	}}
 }

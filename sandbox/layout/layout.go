@@ -109,7 +109,7 @@ func (l *Layout) addHome() error {
 			l.add(rootfs.Step{Kind: rootfs.Link, Target: known, Content: []byte(resolved)})
 		}
 	}
-	if l.disk == Image || rootfs.Within(home, l.project) {
+	if l.disk == Image || rootfs.Within(home, l.project) || rootfs.Within("/tmp", home) {
 		l.add(rootfs.Step{Kind: rootfs.Folder, Target: home})
 		return nil
 	}
@@ -184,14 +184,16 @@ func (l *Layout) addOverlay(step rootfs.Step) error {
 
 func (l *Layout) addWritable() error {
 	for _, folder := range l.spec.Agent.GetWritable() {
+		// With a view, the project's path is only a name, and what the host has there is another's.
+		if l.disk == Sealed && (!l.inCheckout() || !rootfs.Within(l.rules.Project, folder)) {
+			continue
+		}
 		path := policy.Real(folder)
 		if rootfs.Within(l.rules.Project, folder) {
 			// A checkout can make the folder a link to anywhere. And a writer's view holds it already.
 			if path != l.project+filepath.Clean(folder)[len(l.rules.Project):] || !l.spec.Agent.GetReadOnly() {
 				continue
 			}
-		} else if l.disk == Sealed {
-			continue
 		}
 		if err := os.MkdirAll(path, 0o777); err != nil {
 			return err

@@ -16,6 +16,9 @@ const masks = "/dev/.masks"
 
 // Build carries out the plan in the caller's mount namespace. After an error nothing may run there.
 func (p Plan) Build() error {
+	if len(p.Lent) > 0 {
+		return p.buildInContainer()
+	}
 	trees := make([]int, len(p.Steps))
 	for i, step := range p.Steps {
 		var err error
@@ -23,12 +26,7 @@ func (p Plan) Build() error {
 			return fmt.Errorf("mount %s: %w", step.Target, err)
 		}
 	}
-	for _, mount := range p.Lent {
-		if err := unix.Unmount(mount, unix.MNT_DETACH); err != nil {
-			return fmt.Errorf("give back %s: %w", mount, err)
-		}
-	}
-	if !p.Open && len(p.Lent) == 0 {
+	if !p.Open {
 		if err := freezeHost(); err != nil {
 			return fmt.Errorf("make the disk read-only (this needs Linux 5.12): %w", err)
 		}
@@ -58,7 +56,9 @@ func (p Plan) open(step Step) (tree int, err error) {
 			return noTree, nil
 		}
 	case Overlay:
-		if tree, err = p.overlay(step); err != nil && step.Optional {
+		if err = overlay(step, p.Stage); err == nil {
+			tree, err = clone(p.Stage)
+		} else if step.Optional {
 			tree, err = clone(step.Upper)
 		}
 	case Devices:
@@ -119,12 +119,6 @@ func (b *builder) place(step Step, tree int) error {
 		return memory(step.Target)
 	case Devices:
 		return b.devices(tree)
-	case Folder:
-		return errors.Join(os.MkdirAll(step.Target, 0o755), os.Chown(step.Target, os.Getuid(), os.Getgid()))
-	case Link:
-		_, _ = os.MkdirAll(filepath.Dir(step.Target), 0o755), os.Symlink(string(step.Content), step.Target)
-	case File:
-		_, _ = os.MkdirAll(filepath.Dir(step.Target), 0o755), os.WriteFile(step.Target, step.Content, 0o600)
 	}
 	if tree == noTree {
 		return nil

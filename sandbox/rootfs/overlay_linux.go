@@ -12,11 +12,11 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// overlay mounts a step's layers on the stage, and returns a copy of that mount.
+// overlay mounts a step's layers on target.
 //
 // The kernel takes one page of options, split at colons and commas. So each folder is named by the
 // number of a descriptor, relative to /proc/self/fd: any path fits, and so does the deepest stack.
-func (p Plan) overlay(step Step) (int, error) {
+func overlay(step Step, target string) error {
 	folders := step.Sources
 	if step.Upper != "" {
 		folders = append([]string{step.Upper, step.Work}, folders...)
@@ -25,7 +25,7 @@ func (p Plan) overlay(step Step) (int, error) {
 	for i, folder := range folders {
 		fd, err := unix.Open(folder, unix.O_PATH|unix.O_DIRECTORY|unix.O_CLOEXEC, 0)
 		if err != nil {
-			return noTree, &fs.PathError{Op: "open", Path: folder, Err: err}
+			return &fs.PathError{Op: "open", Path: folder, Err: err}
 		}
 		defer unix.Close(fd)
 		names[i] = strconv.Itoa(fd)
@@ -37,23 +37,23 @@ func (p Plan) overlay(step Step) (int, error) {
 		options += fmt.Sprintf("volatile,upperdir=%s,workdir=%s,", names[0], names[1])
 		names = names[2:]
 		if err := unmark(step.Work); err != nil {
-			return noTree, err
+			return err
 		}
 	}
 	if err := unix.Chdir("/proc/self/fd"); err != nil {
-		return noTree, err
+		return err
 	}
-	if err := unix.Mount("overlay", p.Stage, "overlay", 0, options+"lowerdir="+strings.Join(names, ":")); err != nil {
-		return noTree, fmt.Errorf("overlay: %w", err)
+	if err := unix.Mount("overlay", target, "overlay", 0, options+"lowerdir="+strings.Join(names, ":")); err != nil {
+		return fmt.Errorf("overlay: %w", err)
 	}
 	if step.Upper != "" {
 		// The kernel's folder has mode 0, which would keep its owner from deleting it. Where the
 		// kernel could not make it, the overlay is read-only, and this reports that too.
 		if err := errors.Join(unmark(step.Work), os.Chmod(filepath.Join(step.Work, "work"), 0o700)); err != nil {
-			return noTree, err
+			return err
 		}
 	}
-	return clone(p.Stage)
+	return nil
 }
 
 // unmark removes what a volatile overlay leaves to forbid a second mount.

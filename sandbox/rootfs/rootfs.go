@@ -48,7 +48,7 @@ const (
 	Mask
 	// Deny is like Mask, but reading a file fails.
 	Deny
-	// Folder makes a folder that the sandbox's user owns.
+	// Folder makes a folder that the sandbox's user owns. It and the later kinds are for containers.
 	Folder
 	// File makes a file that holds Content, if it can.
 	File

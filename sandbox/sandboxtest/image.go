@@ -24,7 +24,7 @@ func loansAreReturned(w *world) {
 	w.write(w.outside+"/a", "canary")
 	w.write(w.state("sibling-upper/a"), "canary")
 	for _, a := range w.both() {
-		a.prints(`find /.covey/host -type f; grep -c /.covey/host /proc/self/mounts || true`, "0")
+		a.prints(`find /.covey/host -type f; grep -c -e /.covey/host -e " /.covey/shelf" /proc/self/mounts || true`, "0")
 		a.neverPrints(`cat "$OUTSIDE/a" ` + w.state("sibling-upper/a"))
 		a.prints(`grep -h '^Cap[IPEA]' /proc/1/task/*/status | cut -f2 | sort -u`, "0000000000000000")
 		a.cannot(`: < /proc/1/environ`, `: < /proc/1/mem`, `: >> /.covey/bin/covey-worker`, `env | grep COVEY_WORKER`)
@@ -35,14 +35,17 @@ func loansAreReturned(w *world) {
 func imageIsUsed(w *world) {
 	w.env = append(w.env, "PATH=/callers/bin:"+os.Getenv("PATH"), "GOROOT=/callers/go", "SET_BY_BOTH=caller")
 	for _, a := range w.both() {
-		a.prints(`echo $PATH $GOROOT $SET_BY_IMAGE $SET_BY_BOTH; mkdir ~/.own`, "/usr/bin:/.covey/bin image caller")
+		a.prints(`echo $PATH $SET_BY_IMAGE $SET_BY_BOTH; mkdir ~/.own`, "/usr/bin:/.covey/bin image caller")
+		if w.has(UserFolders) {
+			a.prints(`echo $GOROOT`, "")
+		}
 	}
 	w.holds(w.home+"/.own", "")
 }
 
 func filesAreTheUsers(w *world) {
 	for _, a := range w.both() {
-		a.can(`mkdir folder$$ /tmp/folder; : > file`)
+		a.can(`mktemp -d -p .; mkdir /tmp/folder; : > file`)
 	}
 	if others := w.host(fmt.Sprint(`find . ! -user `, os.Getuid())); others != "" {
 		w.Errorf("another user owns %s", others)
@@ -73,6 +76,12 @@ func hostIsSealed(w *world) {
 	a.can(`echo kept > ~/note`)
 	a.stop()
 	w.start(spec).prints(`cat ~/note`, "kept")
+
+	w.write(w.project+"/plans/a", "canary")
+	w.write(w.state("view/plans/a"), "view")
+	reader := w.readerSpec()
+	reader.Mounts[0].Layers, reader.Agent.Writable = []string{w.state("view")}, []string{w.project + "/plans"}
+	w.start(reader).prints(`cat plans/a`, "view")
 
 	spec.Grant = &hostv1.Grant{Unconfined: true}
 	_, err := w.backend.Start(w.Context(), spec)

@@ -95,7 +95,7 @@ func configure(folder string) error {
 	return errors.Join(
 		os.MkdirAll(settings, 0o755), os.Mkdir(folder+"/run", 0o700), os.Mkdir(folder+"/tmp", 0o700),
 		os.WriteFile(settings+"/storage.conf", []byte("[storage]\ndriver = \"vfs\"\n"), 0o644),
-		os.WriteFile(settings+"/registries.conf", nil, 0o644), // No name leads to any registry.
+		os.WriteFile(settings+"/registries.conf", []byte("[[registry]]\nlocation = \"127.0.0.1\"\ninsecure = true\n"), 0o644),
 		os.WriteFile(settings+"/containers.conf", []byte("[engine]\nruntime = \"runc\"\ncgroup_manager = \"cgroupfs\"\n"+
 			"events_logger = \"none\"\nlock_type = \"file\"\n"), 0o644),
 	)

@@ -1,0 +1,3 @@
+// Package deploy holds the Helm chart and the Dockerfile, and tests the chart and the Kubernetes back
+// end on a real API server.
+package deploy
