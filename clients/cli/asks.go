@@ -34,7 +34,7 @@ func (a *app) asksCommand() *cobra.Command {
 				fmt.Sprintf("%s  %s, from %s, %s", ask.GetId(), display.Words(ask.GetKind(), "ASK_KIND_"), ask.GetSessionId(), ago(ask.GetTime())),
 				"  " + askHeading(ask, nil), askBody(ask),
 			}
-			if patterns := lasting(ask); len(patterns) > 0 {
+			if patterns := display.Lasting(ask); len(patterns) > 0 {
 				lines = append(lines, "  session and always allow "+strings.Join(patterns, ", "))
 			}
 			for _, question := range ask.GetQuestions() {

@@ -26,19 +26,6 @@ func verdictOf(word string) coveyv1.Verdict {
 	return coveyv1.Verdict_VERDICT_UNSPECIFIED
 }
 
-// lasting lists what an approval for the session or the project would store.
-func lasting(ask *coveyv1.Ask) (patterns []string) {
-	if ask.GetKind() != coveyv1.AskKind_ASK_KIND_PERMISSION && ask.GetKind() != coveyv1.AskKind_ASK_KIND_WAY_OUT {
-		return nil
-	}
-	for _, need := range ask.GetNeeds() {
-		if pattern := fmt.Sprintf("%s %q", need.GetPermission(), need.GetAlways()); need.GetAlways() != "" && !slices.Contains(patterns, pattern) {
-			patterns = append(patterns, pattern)
-		}
-	}
-	return patterns
-}
-
 // decide makes the answer to an ask that is not a question, or the refusal of any.
 func decide(ask *coveyv1.Ask, verdict coveyv1.Verdict, reason string) (*coveyv1.Answer, error) {
 	switch {
@@ -47,7 +34,7 @@ func decide(ask *coveyv1.Ask, verdict coveyv1.Verdict, reason string) (*coveyv1.
 	case verdict == coveyv1.Verdict_VERDICT_REFUSE:
 	case reason != "":
 		return nil, errors.New("only a refusal takes a reason")
-	case verdict != coveyv1.Verdict_VERDICT_ONCE && len(lasting(ask)) == 0:
+	case verdict != coveyv1.Verdict_VERDICT_ONCE && len(display.Lasting(ask)) == 0:
 		return nil, errors.New("this ask can only be approved once")
 	}
 	return &coveyv1.Answer{AskId: ask.GetId(), Verdict: verdict, Reason: reason}, nil
@@ -98,7 +85,7 @@ func (d *dialogue) question() string {
 	case coveyv1.AskKind_ASK_KIND_PLAN:
 		return "y: carry out the plan   n [what to change]: keep planning"
 	}
-	if patterns := lasting(d.ask); len(patterns) > 0 {
+	if patterns := display.Lasting(d.ask); len(patterns) > 0 {
 		return "s and a allow " + strings.Join(patterns, ", ") + "\ny: once   s: this session   a: always in this project   n [reason]: refuse"
 	}
 	return "y: once   n [reason]: refuse"

@@ -3,32 +3,18 @@ package cli
 import (
 	"fmt"
 	"io"
-	"net/http"
-	"os"
 	"path/filepath"
-	"slices"
 	"strings"
 	"time"
 
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
-
+	"github.com/covey-dev/covey/clients/sdk"
 	coveyv1 "github.com/covey-dev/covey/proto/covey/v1"
 )
 
-const (
-	maxPipedBytes    = 8 << 20
-	maxAttachedBytes = 20 << 20
-)
+const maxPipedBytes = 8 << 20
 
 // validText makes an argument fit for the API, whose strings are UTF-8.
 func validText(s string) string { return strings.ToValidUTF8(s, "\ufffd") }
-
-// decodeText reads UTF-8, or UTF-16 with a byte order mark. It is false for binary data.
-func decodeText(data []byte) (string, bool) {
-	text, _, err := transform.String(unicode.BOMOverride(unicode.UTF8.NewDecoder()), string(data))
-	return validText(text), err == nil && !strings.Contains(text, "\x00")
-}
 
 // message is the arguments, followed by whatever is piped in.
 func (a *app) message(args []string) (string, error) {
@@ -44,7 +30,7 @@ func (a *app) message(args []string) (string, error) {
 		if len(data) > maxPipedBytes {
 			return "", fmt.Errorf("stdin holds more than %d MB; save it in a file and name that in the prompt", maxPipedBytes>>20)
 		}
-		piped, isText := decodeText(data)
+		piped, isText := sdk.DecodeText(data)
 		if !isText {
 			return "", fmt.Errorf("stdin is not text; attach an image or a PDF with --file")
 		}
@@ -61,27 +47,11 @@ func (a *app) message(args []string) (string, error) {
 
 // attachments reads files. A relative path starts from --dir, if that is given.
 func (a *app) attachments(paths []string) ([]*coveyv1.Attachment, error) {
-	var attachments []*coveyv1.Attachment
-	room := maxAttachedBytes
+	var located []string
 	for _, path := range paths {
-		data, err := readAtMost(a.path(path), room+1)
-		if err != nil {
-			return nil, fmt.Errorf("cannot attach a file: %w", err)
-		}
-		if room -= len(data); room < 0 {
-			return nil, fmt.Errorf("cannot attach %s: attachments may total %d MB", path, maxAttachedBytes>>20)
-		}
-		mediaType := http.DetectContentType(data)
-		if !slices.Contains([]string{"image/png", "image/jpeg", "image/gif", "image/webp", "application/pdf"}, mediaType) {
-			text, isText := decodeText(data)
-			if !isText {
-				return nil, fmt.Errorf("cannot attach %s: it is not text, a PDF, or a PNG, JPEG, GIF or WebP image", path)
-			}
-			mediaType, data = "text/plain", []byte(text)
-		}
-		attachments = append(attachments, &coveyv1.Attachment{Name: validText(filepath.Base(path)), MediaType: mediaType, Data: data})
+		located = append(located, a.path(path))
 	}
-	return attachments, nil
+	return sdk.AttachFiles(located...)
 }
 
 func (a *app) path(name string) string {
@@ -89,13 +59,4 @@ func (a *app) path(name string) string {
 		return name
 	}
 	return filepath.Join(a.dir, name)
-}
-
-func readAtMost(path string, limit int) ([]byte, error) {
-	file, err := os.Open(path)
-	if err != nil {
-		return nil, err
-	}
-	defer file.Close()
-	return io.ReadAll(io.LimitReader(file, int64(limit)))
 }

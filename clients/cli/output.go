@@ -50,12 +50,7 @@ func jsonArray[T any](items []T) (encoded []json.RawMessage, err error) {
 	return encoded, nil
 }
 
-func plural(n int, noun string) string {
-	if n == 1 {
-		return "1 " + noun
-	}
-	return fmt.Sprintf("%d %ss", n, noun)
-}
+func plural(n int, noun string) string { return display.Plural(n, noun) }
 
 func ago(t *timestamppb.Timestamp) string { return display.Duration(time.Since(t.AsTime())) + " ago" }
 

@@ -9,6 +9,7 @@ import (
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 
+	"github.com/covey-dev/covey/clients/sdk"
 	coveyv1 "github.com/covey-dev/covey/proto/covey/v1"
 )
 
@@ -132,7 +133,7 @@ func TestAttachmentsAreTypedByContent(t *testing.T) {
 func TestBadInputGetsOneLineAndSendsNoPrompt(t *testing.T) {
 	w := newWorld(t)
 	w.write("binary", "\x00\x01")
-	w.write("half", strings.Repeat("x", maxAttachedBytes/2+1))
+	w.write("half", strings.Repeat("x", sdk.MaxAttached/2+1))
 	for _, c := range []struct {
 		status      int
 		args, stdin string

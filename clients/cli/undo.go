@@ -8,6 +8,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/covey-dev/covey/clients/display"
+	"github.com/covey-dev/covey/clients/sdk"
 	coveyv1 "github.com/covey-dev/covey/proto/covey/v1"
 )
 
@@ -86,7 +87,7 @@ func (a *app) diffCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		patch := &patchReader{stream: stream}
+		patch := sdk.PatchReader(stream)
 		if _, onTerminal := terminalFile(a.stdout); onTerminal {
 			return copySafely(a.stdout, patch)
 		}
@@ -94,25 +95,6 @@ func (a *app) diffCommand() *cobra.Command {
 		return err
 	}
 	return cmd
-}
-
-// patchReader joins the pieces of a patch.
-type patchReader struct {
-	stream coveyv1.CoveyService_DiffClient
-	unread []byte
-}
-
-func (r *patchReader) Read(p []byte) (int, error) {
-	for len(r.unread) == 0 {
-		piece, err := r.stream.Recv()
-		if err != nil {
-			return 0, err
-		}
-		r.unread = piece.GetPatch()
-	}
-	n := copy(p, r.unread)
-	r.unread = r.unread[n:]
-	return n, nil
 }
 
 // copySafely goes line by line, since a piece may end inside a character.

@@ -2,6 +2,8 @@ package display
 
 import (
 	"encoding/json"
+	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/covey-dev/covey/clients/sdk"
@@ -31,4 +33,17 @@ func Call(call *coveyv1.ToolCall) string {
 		}
 	}
 	return Line(call.GetTool())
+}
+
+// Lasting lists what an approval for the session or the project would store.
+func Lasting(ask *coveyv1.Ask) (patterns []string) {
+	if ask.GetKind() != coveyv1.AskKind_ASK_KIND_PERMISSION && ask.GetKind() != coveyv1.AskKind_ASK_KIND_WAY_OUT {
+		return nil
+	}
+	for _, need := range ask.GetNeeds() {
+		if pattern := fmt.Sprintf("%s %q", need.GetPermission(), need.GetAlways()); need.GetAlways() != "" && !slices.Contains(patterns, pattern) {
+			patterns = append(patterns, pattern)
+		}
+	}
+	return patterns
 }

@@ -115,3 +115,11 @@ func Cost(usage *coveyv1.Usage) string {
 	}
 	return dollars + " + unknown"
 }
+
+// Plural writes a number with its noun.
+func Plural(n int, noun string) string {
+	if n == 1 {
+		return "1 " + noun
+	}
+	return fmt.Sprintf("%d %ss", n, noun)
+}

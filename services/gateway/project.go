@@ -116,7 +116,7 @@ func (g *Gateway) ReadFile(ctx context.Context, req *coveyv1.ReadFileRequest) (*
 	}
 	file, err := os.OpenFile(real, os.O_RDONLY|syscall.O_NOFOLLOW|syscall.O_NONBLOCK, 0)
 	if err != nil {
-		return nil, notNow("cannot attach a file: %v", err)
+		return nil, status.Errorf(codes.PermissionDenied, "cannot attach a file: %v", err)
 	}
 	defer file.Close()
 	content, err := io.ReadAll(io.LimitReader(file, maxFileBytes+1))

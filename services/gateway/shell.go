@@ -22,7 +22,7 @@ func (g *Gateway) Shell(ctx context.Context, shell *coveyv1.ShellRequest) (*cove
 	if command == "" || len(command) > maxCommandBytes || req.GetRequestId() == "" {
 		return nil, invalid("a command needs a request id, and from 1 byte to %d MB of text", maxCommandBytes>>20)
 	}
-	j, err := decodeCaller(req.GetCaller())
+	j, err := decodeCaller(shell.GetCaller())
 	if err != nil {
 		return nil, err
 	}
@@ -44,7 +44,7 @@ func (g *Gateway) Shell(ctx context.Context, shell *coveyv1.ShellRequest) (*cove
 		call := &coveyv1.ToolCall{Id: callID, ModelCallId: callID, Tool: tools.Bash, Arguments: string(arguments)}
 		return append(events, transcript.Events(&coveyv1.Delivered{Seqs: []int64{prompted}}, &coveyv1.Replied{
 			Message: &coveyv1.Message{Role: coveyv1.Role_ROLE_ASSISTANT, Parts: []*coveyv1.Part{{Kind: &coveyv1.Part_Call{Call: call}}}},
-			Finish:  "user", ContextLimit: state.Session.GetContextLimit(),
+			Finish:  transcript.ByUser, ContextLimit: state.Session.GetContextLimit(),
 		})...), err
 	}
 	var state *transcript.State
