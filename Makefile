@@ -43,3 +43,11 @@ lint: .tools/built
 
 clean:
 	rm -rf bin .tools
+
+.PHONY: cluster test-cluster
+
+cluster: build
+	go run ./e2e/cluster/up -bin bin -settings "$(SETTINGS)"
+
+test-cluster: packages build
+	COVEY_TEST_CLUSTER=1 COVEY_TEST_BIN="$(CURDIR)/bin" go test -count=1 -timeout 20m ./e2e/cluster/...

@@ -1,5 +1,5 @@
-// Package sdk connects a Go program to Covey: it finds or starts the local daemon, and follows a job
-// through the daemon's restarts.
+// Package sdk connects a Go program to Covey: it finds or starts the local daemon, or dials a cluster,
+// and follows a job through their restarts.
 package sdk
 
 import (
@@ -36,12 +36,21 @@ type Options struct {
 	Daemon string
 	// Notify is given a line for the user when connecting is slow. Any goroutine may call it.
 	Notify func(line string)
+
+	// Server is the URL of a cluster to use in place of the daemon.
+	Server string
+	// Token gives the bearer token for each request to Server, and Dial adds to its connections.
+	Token func(context.Context) (string, error)
+	Dial  []grpc.DialOption
 }
 
 // Connect reaches the user's daemon. It starts one if none runs, or if the one that runs is older
-// than the installed one.
+// than the installed one. With Options.Server it reaches that cluster, and starts nothing.
 func Connect(ctx context.Context, env config.Env, opts Options) (client *Client, err error) {
 	umask() // Reading the mask clears it for an instant, which no daemon may inherit.
+	if opts.Server != "" {
+		return connectServer(ctx, env, opts)
+	}
 	if opts.Daemon == "" {
 		if opts.Daemon, err = daemonBeside(); err != nil {
 			return nil, err

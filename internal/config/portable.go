@@ -1,5 +1,7 @@
 package config
 
+import "maps"
+
 // Portable returns what a cluster may have of a configuration. A field that is not named here stays
 // on the client, as any must that holds a secret, an address to call or a way out of the sandbox.
 func (c *Config) Portable() *Config {
@@ -11,6 +13,15 @@ func (c *Config) Portable() *Config {
 		Compaction: c.Compaction, ToolOutput: c.ToolOutput, Shell: c.Shell, Snapshot: c.Snapshot, ParkHours: c.ParkHours,
 		Sandbox: Sandbox{Image: c.Sandbox.Image, Hidden: c.Sandbox.Hidden},
 		MCP:     map[string]MCPServer{}, Hooks: map[string][]Hook{},
+	}
+	portable.LSP, portable.Formatter = maps.Clone(c.LSP), maps.Clone(c.Formatter)
+	for name, server := range portable.LSP {
+		server.Env = nil
+		portable.LSP[name] = server
+	}
+	for name, formatter := range portable.Formatter {
+		formatter.Environment = nil
+		portable.Formatter[name] = formatter
 	}
 	// Extensions go by name alone, so that the job can say which it is doing without.
 	for name, server := range c.MCP {

@@ -54,7 +54,8 @@ func fill(v reflect.Value) {
 func TestAClusterIsSentNoSecretOfAnExtension(t *testing.T) {
 	secret := map[string]string{"key": "canary"}
 	c := Config{
-		MCP:     map[string]MCPServer{"docs": {URL: "https://canary", Headers: secret, Environment: secret, Command: []string{"canary"}}},
+		MCP: map[string]MCPServer{"docs": {URL: "https://canary", Headers: secret, Environment: secret, Command: []string{"canary"}}},
+		LSP: Programs[LanguageServer]{"go": {Env: secret}}, Formatter: Programs[Formatter]{"go": {Environment: secret}},
 		Plugins: []Plugin{{Module: "notify", Options: secret}},
 		Hooks:   map[string][]Hook{"event": {{Command: []string{"canary"}}}},
 		Sandbox: Sandbox{Backend: "canary", PassEnv: []string{"canary"}, Writable: []string{"canary"}, AllowHosts: []string{"canary"}},

@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io/fs"
 	"log/slog"
 	"net"
 	"os"
@@ -24,12 +25,14 @@ import (
 	coveyv1 "github.com/covey-dev/covey/proto/covey/v1"
 	"github.com/covey-dev/covey/sandbox/host"
 	"github.com/covey-dev/covey/services/bus"
+	"github.com/covey-dev/covey/services/console"
 	"github.com/covey-dev/covey/services/embedded"
 	"github.com/covey-dev/covey/services/engine"
 	"github.com/covey-dev/covey/services/gateway"
 	"github.com/covey-dev/covey/services/sessionlog"
 	"github.com/covey-dev/covey/services/store"
 	"github.com/covey-dev/covey/services/telemetry"
+	"github.com/covey-dev/covey/workers/extension"
 	"github.com/covey-dev/covey/workers/job"
 	"github.com/covey-dev/covey/workers/runner"
 )
@@ -41,6 +44,7 @@ type Options struct {
 	Env        config.Env
 	Version    string
 	MaxMessage int
+	Console    fs.FS
 	// Listen opens the private socket, and Dial reaches whatever daemon is serving it.
 	Listen func() (net.Listener, error)
 	Dial   func(context.Context) (daemon coveyv1.DaemonServiceClient, hangUp func() error, err error)
@@ -98,6 +102,7 @@ func Run(ctx context.Context, opts Options) error {
 
 	log, jobs, models := sessionlog.New(events, bus.New()), &job.Vault{}, registry.New()
 	activities := &runner.Runner{Log: log, Live: log, Slots: log, Jobs: jobs, Models: models, Host: hostClient}
+	activities.Extensions = &extension.Pool{Local: true, Transport: models.Transport}
 	// Requests are served while Temporal starts. Only a wake waits for it.
 	connect := sync.OnceValues(func() (client.Client, error) {
 		server, err := (<-temporal)()
@@ -111,7 +116,7 @@ func Run(ctx context.Context, opts Options) error {
 		if err != nil {
 			return nil, fmt.Errorf("connect to Temporal: %w", err)
 		}
-		return c, engine.NewWorker(c, activities, version).Start()
+		return c, engine.NewWorker(c, activities, version, 0).Start()
 	})
 	activities.Wake = func(ctx context.Context, id string) error {
 		c, err := connect()
@@ -120,7 +125,7 @@ func Run(ctx context.Context, opts Options) error {
 		}
 		return engine.Wake(ctx, c, id)
 	}
-	api := &gateway.Gateway{Log: log, Jobs: jobs, Models: models, Host: hostClient, Wake: activities.Wake}
+	api := &gateway.Gateway{Log: log, Jobs: jobs, Models: models, Host: hostClient, Wake: activities.Wake, Extensions: activities.Extensions}
 
 	for root, caller := range callers {
 		if j, err := job.New(caller); err == nil { // otherwise the job waits for `covey resume`
@@ -133,11 +138,15 @@ func Run(ctx context.Context, opts Options) error {
 	}
 
 	life := newLifetime(ctx, info, log, jobs, activities)
-	server := grpc.NewServer(append(tracing.Server,
+	options := append(tracing.Server,
 		grpc.MaxRecvMsgSize(opts.MaxMessage), grpc.MaxSendMsgSize(opts.MaxMessage),
 		grpc.ChainUnaryInterceptor(life.unary, gateway.UnaryErrors), grpc.ChainStreamInterceptor(life.stream, gateway.StreamErrors),
-	)...)
+	)
+	server := grpc.NewServer(options...)
 	coveyv1.RegisterCoveyServiceServer(server, api)
+	coveyv1.RegisterConsoleServiceServer(server, &console.Local{
+		Service: console.Service{Store: events, API: api, Files: opts.Console}, Options: options, PortFile: filepath.Join(env.DataDir(), "console-port"),
+	})
 	coveyv1.RegisterDaemonServiceServer(server, life)
 	listener, err := opts.Listen()
 	if err != nil {

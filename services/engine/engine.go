@@ -33,7 +33,8 @@ func Wake(ctx context.Context, c client.Client, session string) error {
 
 // NewWorker returns the worker for the agent workflow and its activities. They share one worker
 // and one queue so that Temporal can hand an activity straight back to the worker that asked.
-func NewWorker(c client.Client, activities *runner.Runner, version string) worker.Worker {
+// Stopping it gives running activities a time of grace.
+func NewWorker(c client.Client, activities *runner.Runner, version string, grace time.Duration) worker.Worker {
 	// Without a checksum the SDK hashes the whole executable at each start.
 	worker.SetBinaryChecksum(version) //nolint:staticcheck // its successor, a build id, turns on versioning
 	worker.SetStickyWorkflowCacheSize(cachedWorkflows)
@@ -42,6 +43,7 @@ func NewWorker(c client.Client, activities *runner.Runner, version string) worke
 		MaxConcurrentLocalActivityExecutionSize: maxActivities,
 		MaxConcurrentWorkflowTaskExecutionSize:  maxActivities,
 		MaxConcurrentWorkflowTaskPollers:        8,
+		WorkerStopTimeout:                       grace,
 		// A busy machine must not be taken for a deadlock.
 		DeadlockDetectionTimeout: workflows.TaskTimeout,
 	})

@@ -19,17 +19,23 @@ const baseCost = 4
 
 var errNoHost = status.Error(codes.Unavailable, "no sandbox host is available")
 
-// subject names the view that a request is about. Working says that a running agent makes it.
-func subject(request any) (root, view string, working bool) {
-	var sandbox *hostv1.Sandbox
+// SandboxOf returns the sandbox that a request to a host is about, or nil.
+func SandboxOf(request any) *hostv1.Sandbox {
 	switch request := request.(type) {
 	case interface{ GetSandbox() *hostv1.Sandbox }:
-		sandbox = request.GetSandbox()
+		return request.GetSandbox()
 	case interface{ GetParent() *hostv1.Sandbox }:
-		sandbox = request.GetParent()
-	case interface{ GetRootId() string }:
-		return request.GetRootId(), "", false
+		return request.GetParent()
 	}
+	return nil
+}
+
+// subject names the view that a request is about. Working says that a running agent makes it.
+func subject(request any) (root, view string, working bool) {
+	if job, is := request.(interface{ GetRootId() string }); is {
+		return job.GetRootId(), "", false
+	}
+	sandbox := SandboxOf(request)
 	return sandbox.GetRootId(), sandbox.GetViewId(), sandbox.GetEpoch() > 0
 }
 

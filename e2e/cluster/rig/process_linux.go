@@ -1,0 +1,6 @@
+package rig
+
+import "syscall"
+
+// dieWithParent keeps a test that times out from leaving servers behind.
+func dieWithParent(attributes *syscall.SysProcAttr) { attributes.Pdeathsig = syscall.SIGKILL }
