@@ -89,6 +89,7 @@ func (a *app) rootCommand() *cobra.Command {
 	group("Jobs:", a.runCommand(), a.resumeCommand(), a.steerCommand(), a.cancelCommand(), a.asksCommand(), a.answerCommand())
 	group("Changes:", a.diffCommand(), a.undoCommand(), a.redoCommand())
 	group("Sessions:", a.sessionCommand(), a.compactCommand(), a.exportCommand(), a.importCommand(), a.statsCommand())
+	group("Extensions:", a.agentCommand(), a.commandsCommand(), a.mcpCommand())
 	group("Set-up:", a.authCommand(), a.modelsCommand(), a.configCommand(), a.trustCommand(), a.approvalsCommand(), a.doctorCommand(), a.stopCommand())
 	return root
 }

@@ -18,12 +18,12 @@ func (a *app) configCommand() *cobra.Command {
 		Args:  cobra.MaximumNArgs(1),
 	}
 	asJSON := formatFlag(cmd)
+	schema := cmd.Flags().Bool("schema", false, "print the JSON Schema of covey.json instead")
 	cmd.RunE = func(_ *cobra.Command, args []string) error {
-		dir, err := a.workDir()
-		if err != nil {
-			return err
+		if *schema {
+			return a.printJSON(config.JSONSchema())
 		}
-		cfg, err := a.loadConfig(dir)
+		cfg, err := a.configHere()
 		if err != nil {
 			return err
 		}

@@ -18,6 +18,15 @@ func validText(s string) string { return strings.ToValidUTF8(s, "\ufffd") }
 
 // message is the arguments, followed by whatever is piped in.
 func (a *app) message(args []string) (string, error) {
+	text, err := a.withPiped(args)
+	if err == nil && strings.TrimSpace(text) == "" {
+		return "", usageError("the message is empty: give it as an argument or on stdin")
+	}
+	return text, err
+}
+
+// withPiped is message for a text that may be empty.
+func (a *app) withPiped(args []string) (string, error) {
 	text := validText(strings.Join(args, " "))
 	if _, onTerminal := terminalFile(a.stdin); !onTerminal {
 		// A parent that leaves a pipe open by accident would otherwise look like a hang.
@@ -38,9 +47,6 @@ func (a *app) message(args []string) (string, error) {
 			text += "\n"
 		}
 		text += piped
-	}
-	if strings.TrimSpace(text) == "" {
-		return "", usageError("the message is empty: give it as an argument or on stdin")
 	}
 	return text, nil
 }

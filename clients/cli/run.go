@@ -36,6 +36,7 @@ type runFlags struct {
 	request        coveyv1.PromptRequest
 	proceeds, fork bool
 	files          []string
+	command        string
 }
 
 func (a *app) runCommand() *cobra.Command {
@@ -59,6 +60,7 @@ Asks wait for an answer on a terminal and with --detach. Elsewhere they are refu
 	flags.StringVar(&f.request.Variant, "variant", "", "the model variant's `name`, such as high")
 	flags.StringVar(&f.request.Title, "title", "", "the session's title")
 	flags.StringArrayVarP(&f.files, "file", "f", nil, "attach the text, image or PDF at this `path`; may be repeated")
+	a.extensionFlags(cmd, &f.command)
 	cmd.MarkFlagsMutuallyExclusive("continue", "session")
 	return cmd
 }
@@ -70,7 +72,12 @@ func (a *app) run(ctx context.Context, f *runFlags, args []string) (err error) {
 		return usageError("--fork needs --continue or --session")
 	}
 	a.startConnecting(ctx)
-	if request.Text, err = a.message(args); err != nil {
+	if f.command == "" {
+		request.Text, err = a.message(args)
+	} else {
+		request.Text, err = a.withPiped(nil)
+	}
+	if err != nil {
 		return err
 	}
 	if request.Attachments, err = a.attachments(f.files); err != nil {
@@ -88,6 +95,11 @@ func (a *app) run(ctx context.Context, f *runFlags, args []string) (err error) {
 	client, err := a.connect(ctx)
 	if err != nil {
 		return err
+	}
+	if f.command != "" {
+		if err := a.expandCommand(ctx, client, f.command, args, request); err != nil {
+			return err
+		}
 	}
 	if f.fork {
 		forked, err := client.ForkSession(ctx, &coveyv1.ForkSessionRequest{SessionId: session.GetId()})

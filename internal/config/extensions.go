@@ -6,6 +6,7 @@ import (
 	"maps"
 	"path/filepath"
 	"slices"
+	"strings"
 )
 
 // Command is a saved prompt.
@@ -27,6 +28,15 @@ type Skill struct {
 	// Folder holds SKILL.md, with links resolved, and Files are some of what lies beside that.
 	Folder string   `json:"folder"`
 	Files  []string `json:"files,omitempty"`
+}
+
+// Content is what a model is given of the skill.
+func (s Skill) Content() string {
+	text := fmt.Sprintf("<skill name=%q>\n%s\n</skill>\nIts relative paths start from %s", s.Name, s.Text, s.Folder)
+	if len(s.Files) > 0 {
+		text += ", whose files include " + strings.Join(s.Files, ", ")
+	}
+	return text
 }
 
 // The types of MCP server.
@@ -77,6 +87,10 @@ type Plugin struct {
 	Options any      `json:"options,omitempty"`
 	// Tools says that the module exports tools, and not plugins.
 	Tools bool `json:"tools,omitempty"`
+	// Guard says that its file names the hook that can block a call, so no call may go without it.
+	Guard bool `json:"guard,omitempty"`
+	// Hash tells one version of its file from the next.
+	Hash string `json:"hash,omitempty"`
 }
 
 // Hook is a program that stands in for one of a plugin's hooks.

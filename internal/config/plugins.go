@@ -29,11 +29,12 @@ func (l *loader) addPrograms(s *source, tree *node) {
 		}
 		maps.Copy(l.config.Pinned, s.programs)
 	}
-	if plugins := tree.take("plugin"); plugins != nil {
+	pure := l.flag("OPENCODE_PURE") || l.flag("COVEY_PURE")
+	if plugins := tree.take("plugin"); plugins != nil && !pure {
 		l.addPlugins(s, plugins)
 		l.config.written = append(l.config.written, nest(plugins, "plugin"))
 	}
-	if hooks := tree.take("hooks"); hooks != nil {
+	if hooks := tree.take("hooks"); hooks != nil && !pure {
 		l.addHooks(hooks)
 		l.config.written = append(l.config.written, nest(hooks, "hooks"))
 	}
@@ -52,6 +53,9 @@ func (l *loader) addPlugins(s *source, entries *node) {
 		}
 		if plugin.Module = l.pluginPath(spec.text(), s); plugin.Module == "" {
 			plugin.Module, plugin.Folders = l.pluginPackage(spec.text(), s)
+		} else {
+			text, _ := readText(plugin.Module) // loading it will say what is wrong
+			plugin.Guard, plugin.Hash = !plugin.Tools && strings.Contains(text, "tool.execute.before"), hashFile(plugin.Module)
 		}
 		l.config.Plugins = append(slices.DeleteFunc(l.config.Plugins, func(p Plugin) bool { return p.Module == plugin.Module }), plugin)
 	}

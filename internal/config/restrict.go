@@ -159,7 +159,7 @@ func (l *loader) takeRules(owner *node, agent string) *node {
 // Rule.Untrusted is what holds the rule back.
 func (l *loader) wouldLoosen(rule Rule, agent string) bool {
 	stricter := slices.Concat(l.guards, l.rules(l.user.get("agent", agent), false))
-	for _, name := range []string{"external_directory", "external_write", "hidden_read", "unsandboxed", "doom_loop"} {
+	for _, name := range []string{"external_directory", "external_write", "hidden_read", "unsandboxed", "shared_write", "doom_loop"} {
 		stricter = append(stricter, Rule{Permission: name, Pattern: "*", Action: Ask})
 	}
 	if agent == "plan" || agent == "explore" {

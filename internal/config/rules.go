@@ -63,7 +63,7 @@ func (l *loader) addListedRules(table, list *node, key string) {
 func meantPermission(name string) string {
 	known := map[string]bool{}
 	for _, name := range strings.Fields(`read edit glob grep list bash task skill lsp question webfetch websearch codesearch
-		sourcegraph todowrite todoread doom_loop plan_enter plan_exit external_directory external_write hidden_read unsandboxed`) {
+		sourcegraph todowrite todoread doom_loop plan_enter plan_exit external_directory external_write hidden_read unsandboxed shared_write`) {
 		known[name] = true
 	}
 	switch {

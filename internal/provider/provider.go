@@ -42,6 +42,9 @@ type Request struct {
 	TopP        *float64
 	// Options are the agent's provider options.
 	Options map[string]any
+	// Headers go on top of the provider's own, and MaxOutput, unless 0, lowers the model's output limit.
+	Headers   map[string]string
+	MaxOutput int
 	// CacheKey is the same for requests that share a prefix, such as those of sibling subagents.
 	CacheKey string
 }

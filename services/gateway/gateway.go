@@ -17,6 +17,7 @@ import (
 	coveyv1 "github.com/covey-dev/covey/proto/covey/v1"
 	"github.com/covey-dev/covey/services/sessionlog"
 	"github.com/covey-dev/covey/services/store"
+	"github.com/covey-dev/covey/workers/extension"
 	"github.com/covey-dev/covey/workers/job"
 )
 
@@ -33,6 +34,8 @@ type Gateway struct {
 	Jobs   job.Keeper
 	Models Models
 	Host   hostv1.HostServiceClient
+	// Extensions is nil on a shared server.
+	Extensions *extension.Pool
 	// Wake makes a session's workflow read its log, starting the workflow if need be.
 	Wake func(ctx context.Context, id string) error
 }

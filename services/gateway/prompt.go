@@ -40,9 +40,14 @@ func (g *Gateway) Prompt(ctx context.Context, req *coveyv1.PromptRequest) (*cove
 	}
 
 	id := cmp.Or(req.GetSessionId(), transcript.SessionID(prompt.GetRequestId()))
+	if err := g.hookPrompt(ctx, id, req, prompt, offered); err != nil {
+		return nil, err
+	}
 	decide := func(state *transcript.State) ([]*coveyv1.Event, error) {
 		if state.Requested(prompt.GetRequestId()) > 0 {
 			return nil, nil
+		} else if req.GetSubagent() != "" {
+			return g.delegate(ctx, id, state, req, prompt, offered)
 		}
 		return g.admit(ctx, id, state, req, prompt, offered)
 	}

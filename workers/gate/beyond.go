@@ -2,6 +2,7 @@ package gate
 
 import (
 	"path"
+	"slices"
 	"strings"
 
 	"github.com/covey-dev/covey/internal/config"
@@ -25,7 +26,8 @@ func (j *judge) beyond(use shell.Use, spelled, name string, zone zone) {
 		verdict = j.Policy.Judge(w.Subject)
 	}
 	// Commands read the whole disk, and a write has an ask of its own.
-	if verdict.Action == config.Deny || !j.command && !use.Has(shell.Write) {
+	readable := slices.ContainsFunc(j.Readable, func(folder string) bool { return inside(folder, name) })
+	if verdict.Action == config.Deny || !j.command && !use.Has(shell.Write) && !readable {
 		j.record(w, verdict)
 	}
 	if use.Has(shell.Write) && (zone != outside || !j.command || !j.inCache(name)) {

@@ -19,7 +19,17 @@ import (
 )
 
 // Call is what a model asked for. Arguments is a JSON object.
-type Call struct{ Tool, Arguments string }
+type Call struct {
+	Tool, Arguments string
+	// Unviewed marks a tool that runs outside the sandbox, and may write where the agent may not.
+	Unviewed bool
+}
+
+// The tools that lead to MCP tools. Only those others have rules.
+const (
+	MCPSearch = "mcp_search"
+	MCPCall   = "mcp_call"
+)
 
 // Scene is the agent's situation.
 type Scene struct {
@@ -29,6 +39,8 @@ type Scene struct {
 	// Open lists folders that need no ask and that even a read-only agent may write: the sandbox's
 	// /tmp, the plans folder. For one inside the project, the rules still apply.
 	Open []string
+	// Readable lists folders outside the project that may be read with no ask: those of skills.
+	Readable []string
 	// ReadOnly denies edits outside Open. Unconfined says that there is no sandbox.
 	ReadOnly, Unconfined bool
 	// Resolve follows links in absolute paths, as the agent sees them. It is called at most twice.
@@ -75,6 +87,14 @@ func Judge(ctx context.Context, call Call, scene Scene) (Decision, error) {
 
 // call judges all of a call but its files, which it returns. Its error is about the arguments.
 func (j *judge) call(call Call) ([]shell.File, error) {
+	if call.Tool == MCPSearch || call.Tool == MCPCall {
+		return nil, nil
+	} else if call.Unviewed {
+		j.require(want{
+			Subject: permission.Subject{Permission: sharedWrite, Texts: []string{call.Tool}, Explicit: true},
+			note:    " (the tool may make changes, and neither a subagent's private copy nor plan mode would hold them back)",
+		})
+	}
 	spec, known := tools.Lookup(call.Tool)
 	if !known {
 		spec.Permission = call.Tool

@@ -20,6 +20,7 @@ const (
 	externalWrite = "external_write"
 	hiddenRead    = "hidden_read"
 	unsandboxed   = "unsandboxed"
+	sharedWrite   = "shared_write"
 )
 
 const (

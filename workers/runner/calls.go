@@ -16,6 +16,7 @@ import (
 	"github.com/covey-dev/covey/internal/transcript"
 	hostv1 "github.com/covey-dev/covey/proto/covey/host/v1"
 	coveyv1 "github.com/covey-dev/covey/proto/covey/v1"
+	"github.com/covey-dev/covey/workers/extension"
 	"github.com/covey-dev/covey/workers/gate"
 	"github.com/covey-dev/covey/workers/hostdisk"
 	"github.com/covey-dev/covey/workers/tools"
@@ -29,6 +30,7 @@ type bench struct {
 	box     []tool
 	sandbox *hostv1.Sandbox
 	scene   gate.Scene
+	set     *extension.Set
 	// unconfined says why no sandbox works, unless one does or the user wants none.
 	unconfined string
 }
@@ -40,7 +42,16 @@ func (s *step) runTools(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	calls := s.state().Calls
+	var release func()
+	b.set, release = s.extensions()
+	defer release()
+	if b.box, _, err = s.extend(ctx, b.agent, b.set, b.box); err != nil {
+		return err
+	}
+	calls, err := b.unwrap(ctx, s.state().Calls)
+	if err != nil {
+		return err
+	}
 	for first := 0; first < len(calls); {
 		class, end := b.class(calls[first]), first+1
 		for class != alone && end < len(calls) && b.class(calls[end]) == class {
@@ -55,6 +66,9 @@ func (s *step) runTools(ctx context.Context) error {
 		switch {
 		case len(group) == 0:
 		case class == delegating:
+			if group, err = s.screenAll(ctx, b, group); err != nil {
+				return err
+			}
 			// The workflow starts the children before any later call runs.
 			return cmp.Or(s.startTasks(ctx, b, group), errMoved)
 		case class == alone:
@@ -149,6 +163,9 @@ func (s *step) setUp(ctx context.Context) (*bench, error) {
 			return resolved.GetPaths(), err
 		},
 	}
+	for _, skill := range s.job.Config.Skills {
+		b.scene.Readable = append(b.scene.Readable, skill.Folder)
+	}
 	if b.unconfined != "" && s.isRoot() && s.state().Turn.Steps == 1 {
 		err = s.notify(ctx, "No sandbox works here, so every shell command asks: "+b.unconfined)
 	}
@@ -157,8 +174,17 @@ func (s *step) setUp(ctx context.Context) (*bench, error) {
 
 func (s *step) runCall(ctx context.Context, b *bench, call transcript.Call) error {
 	t, _ := findTool(b.box, call.GetTool())
-	if call.Started != 0 {
-		return s.rejoin(ctx, b, t, call.ToolCall)
+	if _, inSandbox := tools.Lookup(call.GetTool()); call.Started != 0 && !inSandbox && (t.foreign || t.Name == "" || t.Permission == "") {
+		return s.refuse(ctx, call.ToolCall, interrupted)
+	}
+	call, blocked, err := s.screen(ctx, b, call)
+	switch {
+	case err != nil:
+		return err
+	case call.Started != 0:
+		return s.rejoin(ctx, b, t, call.ToolCall, blocked == "")
+	case blocked != "":
+		return s.refuse(ctx, call.ToolCall, blocked)
 	}
 	decision, err := s.admit(ctx, b, call.ToolCall)
 	switch {
@@ -167,11 +193,16 @@ func (s *step) runCall(ctx context.Context, b *bench, call transcript.Call) erro
 	case t.run != nil:
 		return t.run(s, ctx, call.ToolCall)
 	}
+	environment, err := s.shellEnvironment(ctx, b, call.ToolCall)
+	if err != nil {
+		return err
+	}
 	if err := s.begin(ctx, &coveyv1.CallStarted{CallId: call.GetId()}); err != nil {
 		return err
 	}
 	request := s.runRequest(b.sandbox, t.Effect, call.ToolCall, decision)
 	request.Call.Languages = s.job.Languages(b.unconfined != "")
+	request.Call.Environment = environment
 	return s.runInSandbox(ctx, call.ToolCall, request)
 }
 
@@ -183,7 +214,9 @@ func (s *step) admit(ctx context.Context, b *bench, call *coveyv1.ToolCall) (*ga
 	if _, known := findTool(b.box, call.GetTool()); !known {
 		var names []string
 		for _, t := range b.box {
-			names = append(names, t.Name)
+			if !t.unlisted {
+				names = append(names, t.Name)
+			}
 		}
 		return nil, s.refuse(ctx, call, fmt.Sprintf("You have no tool named %q. The tools are: %s.", call.GetTool(), strings.Join(names, ", ")))
 	}
@@ -217,7 +250,8 @@ func (s *step) admit(ctx context.Context, b *bench, call *coveyv1.ToolCall) (*ga
 
 // judge reads the stored approvals only for a call that would otherwise ask.
 func (s *step) judge(ctx context.Context, b *bench, call *coveyv1.ToolCall) (gate.Decision, error) {
-	scene, judged := b.scene, gate.Call{Tool: call.GetTool(), Arguments: call.GetArguments()}
+	t, _ := findTool(b.box, call.GetTool())
+	scene, judged := b.scene, gate.Call{Tool: call.GetTool(), Arguments: call.GetArguments(), Unviewed: b.unviewed(t)}
 	disk := &hostdisk.Disk{Context: ctx, Host: s.Host, Sandbox: b.sandbox}
 	if s.FarHost {
 		scene.Disk = disk
@@ -251,10 +285,28 @@ func (s *step) begin(ctx context.Context, intents ...*coveyv1.CallStarted) error
 
 // record journals a call's result with its effects on the conversation, once.
 func (s *step) record(ctx context.Context, result *coveyv1.ToolResult, effects ...proto.Message) error {
-	pending := func(state *transcript.State) bool { return state.Pending(result.GetCallId()) != nil }
-	return s.appendIf(ctx, pending, append(effects, result)...)
+	call := s.state().Pending(result.GetCallId())
+	if call == nil {
+		return errMoved
+	}
+	return s.recordRun(ctx, call.ToolCall, result, effects...)
+}
+
+// recordRun is record for a caller that has the call as it was run, which hooks may have changed.
+func (s *step) recordRun(ctx context.Context, call *coveyv1.ToolCall, result *coveyv1.ToolResult, effects ...proto.Message) error {
+	s.afterCall(ctx, call, result)
+	return s.store(ctx, result, effects...)
+}
+
+func (s *step) store(ctx context.Context, result *coveyv1.ToolResult, effects ...proto.Message) error {
+	return s.update(ctx, func(state *transcript.State) ([]*coveyv1.Event, error) {
+		if state.Pending(result.GetCallId()) == nil {
+			return nil, errMoved
+		}
+		return transcript.Events(append(effects, withInstructions(state, s.job.Config, result))...), nil
+	})
 }
 
 func (s *step) refuse(ctx context.Context, call *coveyv1.ToolCall, reason string) error {
-	return s.record(ctx, transcript.Result(call, strings.TrimSpace(reason), true))
+	return s.store(ctx, transcript.Result(call, strings.TrimSpace(reason), true))
 }

@@ -18,6 +18,8 @@ import (
 	"github.com/covey-dev/covey/workers/tools"
 )
 
+const interrupted = "The call was interrupted. It may have taken effect, in whole or in part: check before you repeat it."
+
 func (s *step) runRequest(sandbox *hostv1.Sandbox, effect tools.Effect, call *coveyv1.ToolCall, decision *gate.Decision) *hostv1.RunRequest {
 	seen := map[string]string{}
 	for _, path := range decision.Paths {
@@ -39,8 +41,8 @@ func (s *step) runRequest(sandbox *hostv1.Sandbox, effect tools.Effect, call *co
 }
 
 // rejoin picks up a call whose intent is in the log. If it turns out never to have reached the
-// host, it runs only if the gate still lets it through.
-func (s *step) rejoin(ctx context.Context, b *bench, t tool, call *coveyv1.ToolCall) error {
+// host, it runs only if the hooks and the gate still let it through.
+func (s *step) rejoin(ctx context.Context, b *bench, t tool, call *coveyv1.ToolCall, screened bool) error {
 	decision, err := s.judge(ctx, b, call)
 	if err != nil {
 		return err
@@ -55,12 +57,18 @@ func (s *step) rejoin(ctx context.Context, b *bench, t tool, call *coveyv1.ToolC
 		permitted = answer != nil && answer.GetVerdict() != coveyv1.Verdict_VERDICT_REFUSE
 	}
 	request := s.runRequest(b.sandbox, t.Effect, call, &decision)
-	request.Again, request.SettleOnly = true, !permitted
+	request.Again, request.SettleOnly = true, !permitted || !screened
+	if request.Call.Environment, err = s.shellEnvironment(ctx, b, call); err != nil {
+		return err
+	}
 	request.Call.Languages = s.job.Languages(b.unconfined != "")
 	return s.runInSandbox(ctx, call, request)
 }
 
 func (s *step) runInSandbox(ctx context.Context, call *coveyv1.ToolCall, request *hostv1.RunRequest) error {
+	if _, known := tools.Lookup(call.GetTool()); !known && request.GetSettleOnly() { // the host never had it
+		return s.refuse(ctx, call, interrupted)
+	}
 	var result *coveyv1.ToolResult
 	stream, err := s.Host.Run(ctx, request)
 	err = receive(stream, err, func(response *hostv1.RunResponse) {
@@ -73,7 +81,7 @@ func (s *step) runInSandbox(ctx context.Context, call *coveyv1.ToolCall, request
 	})
 	if result != nil {
 		result.CallId, result.ModelCallId, result.Tool = call.GetId(), call.GetModelCallId(), call.GetTool()
-		return s.record(ctx, result)
+		return s.recordRun(ctx, call, result)
 	}
 	reason, err := hostRefusal(ctx, err)
 	if err != nil {

@@ -8,18 +8,34 @@ import (
 	"strings"
 
 	"github.com/covey-dev/covey/internal/agent"
-	"github.com/covey-dev/covey/internal/permission"
 	"github.com/covey-dev/covey/internal/provider"
 	"github.com/covey-dev/covey/workers/tools"
 )
 
 // request returns all of a model's request but its messages.
-func (s *step) request(_ context.Context, a *agent.Agent, model *provider.Model) (provider.Request, error) {
-	return provider.Request{
-		System: s.systemPrompt(a, model), Tools: s.offeredTools(a, model),
+func (s *step) request(ctx context.Context, a *agent.Agent, model *provider.Model) (provider.Request, error) {
+	set, release := s.extensions()
+	defer release()
+	box, offer, err := s.extend(ctx, a, set, s.toolbox(a))
+	if err == nil && len(offer.Problems) > 0 && s.isRoot() && !s.state().Turn.Replied {
+		err = s.notify(ctx, strings.ToValidUTF8(strings.Join(offer.Problems, "\n"), "\uFFFD"))
+	}
+	if err != nil {
+		return provider.Request{}, err
+	}
+	request := provider.Request{
+		System: s.systemPrompt(a, model), Tools: s.offeredTools(a, model, box),
 		Variant: cmp.Or(s.session().GetVariant(), a.Variant), Temperature: a.Temperature, TopP: a.TopP, Options: a.Options,
 		CacheKey: s.session().GetRootId() + "-" + a.Name,
-	}, nil
+	}
+	for _, instruction := range offer.Instructions {
+		request.System += fmt.Sprintf("\n\n# Notes from the MCP server %s\n%s", instruction.Source, instruction.Text)
+	}
+	if set != nil {
+		s.followEvents(ctx)
+		err = s.shapeRequest(ctx, set.Plugins, a, model, &request)
+	}
+	return request, err
 }
 
 // systemPrompt holds nothing that differs between steps or between siblings, so that providers'
@@ -45,12 +61,12 @@ func (s *step) systemPrompt(a *agent.Agent, model *provider.Model) string {
 }
 
 // offeredTools lists the tools that the agent's rules leave it some use of.
-func (s *step) offeredTools(a *agent.Agent, model *provider.Model) []provider.Tool {
+func (s *step) offeredTools(a *agent.Agent, model *provider.Model, box []tool) []provider.Tool {
 	policy, sandbox := s.job.Policy(a, s.session()), s.sandbox(a)
 	var offered []provider.Tool
-	for _, t := range s.toolbox(a) {
+	for _, t := range box {
 		switch {
-		case permission.Hidden(policy.Rules, t.Permission), permission.Hidden(policy.Ceiling, t.Permission):
+		case t.unlisted, t.Permission != "" && hidden(policy, t.Permission):
 		case t.Effect == tools.Edit && t.run == nil && sandbox.GetReadOnly() && len(sandbox.GetWritable()) == 0:
 		case t.Effect == tools.Edit && t.run == nil && (t.Name == tools.ApplyPatch) != model.UsesPatch:
 		case t.needsUser && !s.state().Policy.GetWait():

@@ -15,6 +15,7 @@ import (
 	"github.com/covey-dev/covey/internal/transcript"
 	hostv1 "github.com/covey-dev/covey/proto/covey/host/v1"
 	coveyv1 "github.com/covey-dev/covey/proto/covey/v1"
+	"github.com/covey-dev/covey/workers/extension"
 	"github.com/covey-dev/covey/workers/job"
 	"github.com/covey-dev/covey/workflows"
 )
@@ -55,6 +56,8 @@ type Runner struct {
 	Host   hostv1.HostServiceClient
 	// FarHost says that the host is on another machine, so this one's disk tells nothing of a project.
 	FarHost bool
+	// Extensions runs MCP servers and plugins. With none, a job that has any is told so.
+	Extensions *extension.Pool
 	// Wake makes a session's workflow read its log, starting the workflow if need be.
 	Wake func(ctx context.Context, id string) error
 

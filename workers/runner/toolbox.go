@@ -19,6 +19,9 @@ type tool struct {
 	run func(s *step, ctx context.Context, call *coveyv1.ToolCall) error
 	// needsUser tools are offered only where someone can answer.
 	needsUser bool
+	// A foreign tool is a custom one, or else one of this MCP server's. See extension.Tool.
+	foreign, unlisted, onThisMachine bool
+	server                           string
 }
 
 // toolbox lists every tool that exists for this agent, whatever its rules say, in a fixed order.
@@ -35,6 +38,7 @@ func (s *step) toolbox(a *agent.Agent) []tool {
 	if cfg := s.job.Config; cfg.Sourcegraph.URL != "" {
 		box = append(box, searchTool(search.SourcegraphSpec, search.Sourcegraph, cfg.Sourcegraph))
 	}
+	box = append(box, s.skillTools(a)...)
 	if spec, ok := s.taskSpec(a); ok {
 		box = append(box, tool{Spec: spec})
 	}

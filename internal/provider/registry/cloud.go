@@ -31,7 +31,7 @@ func (s *source) evident() bool {
 }
 
 func (s *source) cloudCaller() cloud.Caller {
-	return cloud.Caller{Env: s.env, HTTP: &http.Client{Transport: s.transport(s.env)}}
+	return cloud.Caller{Env: s.env, HTTP: &http.Client{Transport: s.Transport(s.env)}}
 }
 
 // locate gives a target on a cloud its address and credentials.

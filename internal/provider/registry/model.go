@@ -41,7 +41,7 @@ func (s *source) model(ctx context.Context, name string) (*provider.Model, error
 		return nil, fmt.Errorf("provider %s: %w", s.id, err)
 	}
 	account := s.account(target)
-	var client provider.Client = &wire.Client{Target: target, Protocol: protocol, Transport: s.transport(s.env), History: &s.history}
+	var client provider.Client = &wire.Client{Target: target, Protocol: protocol, Transport: s.Transport(s.env), History: &s.history}
 	if s.Throttle != nil {
 		client = s.Throttle(target, client)
 	}

@@ -116,7 +116,7 @@ func (s *source) get(ctx context.Context, target *wire.Target, address string) (
 	if target.Key != "" {
 		request.Header.Set("Authorization", "Bearer "+target.Key)
 	}
-	response, err := target.Send(s.transport(s.env), request)
+	response, err := target.Send(s.Transport(s.env), request)
 	if err != nil {
 		return gjson.Result{}, fmt.Errorf("listing models: %w", err)
 	}

@@ -25,8 +25,8 @@ type network struct {
 	caDirs  string
 }
 
-// transport returns the pool of connections for callers with these proxies and authorities.
-func (r *Registry) transport(env config.Env) http.RoundTripper {
+// Transport returns the pool of connections for callers with these proxies and authorities.
+func (r *Registry) Transport(env config.Env) http.RoundTripper {
 	all := cmp.Or(env.Get("ALL_PROXY"), env.Get("all_proxy"))
 	n := network{
 		proxy: httpproxy.Config{

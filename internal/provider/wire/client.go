@@ -124,7 +124,7 @@ func (c *Client) Stream(ctx context.Context, req provider.Request, onDelta func(
 }
 
 func (c *Client) attempt(ctx context.Context, req provider.Request, onDelta func(coveyv1.DeltaKind, string)) (*provider.Reply, error) {
-	call := &Call{Target: c.Target, Request: req, history: c.History, begun: provider.Begun(ctx), Reply: &Reply{onDelta: onDelta}}
+	call := &Call{Target: c.Target.adjustedBy(req), Request: req, history: c.History, begun: provider.Begun(ctx), Reply: &Reply{onDelta: onDelta}}
 	if err := call.tune(); err != nil {
 		return nil, Fatalf("%v", err)
 	}
@@ -138,7 +138,7 @@ func (c *Client) attempt(ctx context.Context, req provider.Request, onDelta func
 	defer call.stall.Stop()
 	var refusal error // kept apart, as an SDK may flatten the error that it is given
 	call.HTTP = &http.Client{Transport: RoundTripper(func(r *http.Request) (*http.Response, error) {
-		response, err := c.Target.Send(c.Transport, r)
+		response, err := call.Send(c.Transport, r)
 		if err == nil {
 			err = notAStream(response)
 		}

@@ -4,11 +4,13 @@ import (
 	"fmt"
 	"maps"
 	"math"
+	"net/http"
 	"slices"
 	"strings"
 	"time"
 
 	"github.com/covey-dev/covey/internal/config"
+	"github.com/covey-dev/covey/internal/provider"
 )
 
 // Options are settings as users write them, under OpenCode's names.
@@ -88,6 +90,23 @@ func Variants(model config.Model) []string {
 		}
 	}
 	return slices.DeleteFunc(names, func(name string) bool { return model.Variants[name]["disabled"] == true })
+}
+
+// adjustedBy returns the target with a request's own headers and output limit.
+func (t *Target) adjustedBy(req provider.Request) *Target {
+	adjusted := *t
+	if len(req.Headers) > 0 {
+		adjusted.Headers = map[string]string{}
+		for _, headers := range []map[string]string{t.Headers, req.Headers} {
+			for name, value := range headers {
+				adjusted.Headers[http.CanonicalHeaderKey(name)] = value
+			}
+		}
+	}
+	if limit := t.Model.Limit.Output; req.MaxOutput > 0 && (limit == 0 || req.MaxOutput < limit) {
+		adjusted.Model.Limit.Output = req.MaxOutput
+	}
+	return &adjusted
 }
 
 // tune settles the call's options, and drops what the model would refuse.

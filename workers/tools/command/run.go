@@ -91,7 +91,7 @@ func shellCommand(call *workspace.Call, args tools.BashArgs) (*exec.Cmd, error) 
 		return nil, fmt.Errorf("cannot run in %s: %w", cmd.Dir, workspace.Cause(err))
 	}
 	// An editor or a password prompt would wait for a person who is not there.
-	cmd.Env = slices.Concat(call.Env, []string{"PWD=" + cmd.Dir, "GIT_EDITOR=true", "GIT_TERMINAL_PROMPT=0"})
+	cmd.Env = slices.Concat(call.Env, []string{"PWD=" + cmd.Dir, "GIT_EDITOR=true", "GIT_TERMINAL_PROMPT=0"}, call.Request.GetCall().GetEnvironment())
 	return cmd, nil
 }
 

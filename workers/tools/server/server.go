@@ -69,6 +69,7 @@ func (s *Server) Call(ctx context.Context, request *workerv1.RunRequest, live fu
 			CallId: request.GetCall().GetId(), Tool: request.GetCall().GetTool(),
 			Output: edit.Shown(result.Output), Failed: result.Failed, Attachments: result.Attachments,
 			Diff: result.Diff, ExitCode: result.ExitCode, Seen: result.Seen, Waited: result.Waited,
+			Instructions: instructions(call, result),
 		},
 		Writes: result.Writes, Servers: result.Servers, Started: started, Finished: timestamppb.Now(),
 	}
