@@ -33,8 +33,11 @@ func TestEachLayerImportsOnlyThoseBeneathIt(t *testing.T) {
 		"workers":   {"proto", "internal", "sandbox", "workflows", "workers"},
 		"services":  {"proto", "internal", "sandbox", "workflows", "workers", "services"},
 		"clients":   {"proto", "internal/config", "clients"},
+		"deploy":    {},
 		"cmd":       {"proto", "internal", "sandbox", "workers", "services", "clients"},
 	}
+	// Bringing a server's result into a checkout is the same merge as a subagent's.
+	exceptions := map[string][]string{"clients/workspace": {"sandbox", "internal/fileset"}}
 	for line := range strings.Lines(list(t, "-f", `{{.ImportPath}} {{join .Imports " "}}`, "./...")) {
 		paths := strings.Fields(line)
 		importer := strings.TrimPrefix(paths[0], module)
@@ -43,7 +46,7 @@ func TestEachLayerImportsOnlyThoseBeneathIt(t *testing.T) {
 			t.Errorf("%s is in no layer of docs/architecture.md", importer)
 		}
 		for _, path := range paths[1:] {
-			if imported, ours := strings.CutPrefix(path, module); ours && !under(imported, allowed[layer]...) {
+			if imported, ours := strings.CutPrefix(path, module); ours && !under(imported, allowed[layer]...) && !under(imported, exceptions[importer]...) {
 				t.Errorf("%s imports %s, but %s may import only %v", importer, imported, layer, allowed[layer])
 			}
 		}

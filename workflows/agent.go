@@ -32,7 +32,7 @@ func Agent(ctx workflow.Context, turn Turn) error {
 			turn, err = local(ctx, Decide, turn)
 		case CallModel, Compact:
 			turn, err = remote(ctx, turn.Next, turn)
-		case CheckLoop, RunTools, Finish:
+		case CheckLoop, RunTools, Check, Finish:
 			if turn.Slow {
 				turn, err = remote(ctx, turn.Next, turn)
 			} else {

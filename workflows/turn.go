@@ -16,6 +16,7 @@ const (
 	CheckLoop = "CheckLoop"
 	RunTools  = "RunTools"
 	Compact   = "Compact"
+	Check     = "Check"
 	Finish    = "Finish"
 	Wake      = "Wake"
 

@@ -2,6 +2,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -49,6 +50,10 @@ func (a *app) execute(ctx context.Context, args []string) int {
 		if id := cmd.Flags().Lookup("session"); id != nil && id.Changed && id.Value.String() == "" {
 			err = errors.New("--session is empty")
 		}
+		if cmd.Flags().Changed("server") || a.serverURL() != "" {
+			_, unusable := sdk.ParseServer(a.serverURL())
+			err = cmp.Or(err, unusable)
+		}
 		understood = err == nil
 		return err
 	}
@@ -79,6 +84,8 @@ func (a *app) rootCommand() *cobra.Command {
 	root.SetOut(a.stdout)
 	root.SetErr(a.stderr)
 	root.PersistentFlags().StringVar(&a.dir, "dir", "", "act as if started in this `folder`")
+	a.addInterface(root)
+	root.PersistentFlags().StringVar(&a.server, "server", "", "use the cluster at this `URL` (or $COVEY_SERVER), not this machine")
 	group := func(title string, commands ...*cobra.Command) {
 		root.AddGroup(&cobra.Group{ID: title, Title: title})
 		for _, command := range commands {
@@ -86,11 +93,13 @@ func (a *app) rootCommand() *cobra.Command {
 		}
 		root.AddCommand(commands...)
 	}
-	group("Jobs:", a.runCommand(), a.resumeCommand(), a.steerCommand(), a.cancelCommand(), a.asksCommand(), a.answerCommand())
+	group("Jobs:", a.runCommand(), a.mapCommand(), a.bestCommand(), a.evalCommand(), a.resumeCommand(), a.steerCommand(), a.cancelCommand(), a.asksCommand(), a.answerCommand())
 	group("Changes:", a.diffCommand(), a.undoCommand(), a.redoCommand())
-	group("Sessions:", a.sessionCommand(), a.compactCommand(), a.exportCommand(), a.importCommand(), a.statsCommand())
-	group("Extensions:", a.agentCommand(), a.commandsCommand(), a.mcpCommand())
+	group("Sessions:", a.sessionCommand(), a.compactCommand(), a.exportCommand(), a.importCommand(), a.statsCommand(), a.memoryCommand())
+	group("Console:", a.webCommand(), a.desktopCommand())
+	group("Extensions:", a.agentCommand(), a.commandsCommand(), a.mcpCommand(), a.acpCommand())
 	group("Set-up:", a.authCommand(), a.modelsCommand(), a.configCommand(), a.trustCommand(), a.approvalsCommand(), a.doctorCommand(), a.stopCommand())
+	group("Servers:", a.serverLoginCommand(), a.serverLogoutCommand(), a.whoamiCommand(), a.adminCommand())
 	return root
 }
 

@@ -16,10 +16,11 @@ type jobFlags struct {
 	thinking     *bool
 	onAsk        *choice
 	asJSON       func() bool
+	budgets      func() *coveyv1.Budgets
 }
 
 func addJobFlags(cmd *cobra.Command) *jobFlags {
-	f := &jobFlags{asJSON: formatFlag(cmd), thinking: thinkingFlag(cmd)}
+	f := &jobFlags{asJSON: formatFlag(cmd), thinking: thinkingFlag(cmd), budgets: budgetFlags(cmd)}
 	f.onAsk = choiceFlag(cmd, "on-ask", "whether an ask waits for an answer from any client, or is refused", "wait", "refuse")
 	cmd.Flags().BoolVar(&f.auto, "auto", false, "approve permission asks; never a way out of the sandbox or a doom loop")
 	cmd.Flags().BoolVar(&f.detach, "detach", false, "print the session's id and leave the job running")
@@ -109,7 +110,7 @@ func (a *app) run(ctx context.Context, f *runFlags, args []string) (err error) {
 		session = forked.GetSession()
 	}
 	w := a.newWatcher(client, request.Caller, f.asJSON(), *f.thinking)
-	request.SessionId = session.GetId()
+	request.SessionId, request.Budgets = session.GetId(), f.budgets()
 	request.Policy = &coveyv1.AskPolicy{Auto: f.auto, Wait: f.waits(f.detach || w.keyboard != nil)}
 	for _, text := range []*string{&request.Title, &request.Model, &request.Agent, &request.Variant} {
 		*text = validText(*text)
@@ -151,7 +152,7 @@ A parked job tries again at once. For a job that has ended, print its answer.`,
 		if err != nil {
 			return err
 		}
-		request := &coveyv1.ResumeRequest{SessionId: session.GetId()}
+		request := &coveyv1.ResumeRequest{SessionId: session.GetId(), Budgets: f.budgets()}
 		if sdk.Open(session) {
 			if request.Caller, err = a.caller(session); err != nil {
 				return err
@@ -172,7 +173,7 @@ A parked job tries again at once. For a job that has ended, print its answer.`,
 		w.progress.pastSeq = session.GetLastSeq()
 		ctx, release := w.catchInterrupts(ctx)
 		defer release()
-		return w.followToAnswer(ctx, sdk.NewJob(session, max(0, session.GetTurnSeq()-1), false))
+		return w.followToEnd(ctx, sdk.NewJob(session, max(0, session.GetTurnSeq()-1), false))
 	}
 	return cmd
 }

@@ -18,7 +18,7 @@ func (a *app) sessionCommand() *cobra.Command {
 		Args:  cobra.NoArgs,
 		RunE:  func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
 	}
-	cmd.AddCommand(a.listSessionsCommand(), a.showCommand(), a.messagesCommand(), a.renameCommand(), a.forkCommand(), a.deleteCommand())
+	cmd.AddCommand(a.listSessionsCommand(), a.searchCommand(), a.showCommand(), a.messagesCommand(), a.renameCommand(), a.forkCommand(), a.deleteCommand())
 	return cmd
 }
 

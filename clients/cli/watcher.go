@@ -40,6 +40,9 @@ type watcher struct {
 	// held are the lines that came while a question was on the screen.
 	held []display.Row
 
+	// batched says that the job is a map or a best that the user started, before any model had replied.
+	batched, replied bool
+
 	interrupted chan struct{}
 }
 
@@ -173,9 +176,14 @@ func (w *watcher) apply(batch *coveyv1.WatchResponse) error {
 		if w.live == nil && session.GetId() != w.job.ID {
 			w.progress.subagent(w.job.Sessions[session.GetId()], session)
 		}
+		if session.GetOverBudget() && session.GetId() == w.job.ID {
+			return errors.New("parked, with its work kept: " + session.GetActivity())
+		}
 	}
 	for _, event := range w.job.Apply(batch) {
 		w.progress.event(event)
+		w.replied = w.replied || event.GetReplied() != nil && event.GetReplied().GetFinish() != "user"
+		w.batched = w.batched || event.GetBatchStarted() != nil && !w.replied
 		if w.json != nil {
 			if err := w.json.Write(event); err != nil {
 				return err
@@ -202,5 +210,7 @@ func (w *watcher) draw() {
 		width, height = 80, 24
 	}
 	// The last column stays empty: some terminals wrap as soon as it is written.
-	w.screen.Draw(display.Tree(w.job, time.Now(), min(width-1, maxTreeWidth), max(1, min(height-4, maxTreeHeight))))
+	width = min(width-1, maxTreeWidth)
+	bar := display.Progress(w.job, time.Now(), width)
+	w.screen.Draw(append(display.Tree(w.job, time.Now(), width, max(1, min(height-4-len(bar), maxTreeHeight))), bar...))
 }

@@ -47,6 +47,8 @@ type exporter struct {
 	inbox    map[int64]*coveyv1.Prompted
 	step     *draft
 	lastUser string
+	// spent is the last call that was not a step, which a compaction follows.
+	spent *coveyv1.Spent
 	// written holds the event and the id of each message so far.
 	written []written
 }
@@ -77,6 +79,8 @@ func (e *exporter) add(event *coveyv1.Event) {
 		if e.step != nil {
 			e.step.settle(event)
 		}
+	case *coveyv1.Event_Spent:
+		e.spent = kind.Spent
 	case *coveyv1.Event_Compacted:
 		e.flushStep()
 		e.compact(event)
@@ -108,9 +112,9 @@ func (e *exporter) compact(event *coveyv1.Event) {
 	}
 	request, summary := &draft{event: event}, &draft{event: event, nth: 1}
 	request.add(marker)
-	e.user(request, compacted.GetModel())
+	e.user(request, e.spent.GetModel())
 	summary.add(part{Type: "text", Text: compacted.GetSummary()})
-	e.assistant(summary, info{Summary: true, Finish: "stop"}, compacted.GetModel(), compacted.GetUsage())
+	e.assistant(summary, info{Summary: true, Finish: "stop"}, e.spent.GetModel(), e.spent.GetUsage())
 }
 
 func (e *exporter) flushStep() {

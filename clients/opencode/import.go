@@ -118,8 +118,9 @@ func (im *importer) assistant(m message) {
 	if isSummary, _ := m.Info.Summary.(bool); !isSummary {
 		im.step(m, modelName, usage)
 	} else if m.Info.Error == nil && textOf(m) != "" {
+		im.append(&coveyv1.Event{Kind: &coveyv1.Event_Spent{Spent: &coveyv1.Spent{Usage: usage, Model: modelName}}})
 		im.append(&coveyv1.Event{Kind: &coveyv1.Event_Compacted{Compacted: &coveyv1.Compacted{
-			Summary: textOf(m), BeforeSeq: cmp.Or(im.seqs[im.tailStart], im.nextSeq()), Usage: usage, Model: modelName,
+			Summary: textOf(m), BeforeSeq: cmp.Or(im.seqs[im.tailStart], im.nextSeq()),
 		}}})
 	}
 	switch failure := m.Info.Error; {

@@ -34,6 +34,8 @@ var jobs = []job{
 	{"children-64", func(b *bench) { b.children(64) }},
 	{"children-256", func(b *bench) { b.children(256) }},
 	{"children-1000", func(b *bench) { b.children(1000) }},
+	{"map-500", func(b *bench) { b.mapOver(500) }},
+	{"map-5000", func(b *bench) { b.mapOver(5000) }},
 	{"long", (*bench).long},
 	{"sessions", (*bench).sessions},
 	{"bulk", (*bench).bulk},

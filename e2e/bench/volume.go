@@ -3,6 +3,7 @@ package main
 import (
 	"context"
 	"fmt"
+	"path/filepath"
 	"strings"
 	"sync"
 	"time"
@@ -11,6 +12,7 @@ import (
 	s "github.com/covey-dev/covey/e2e/scripted"
 	"github.com/covey-dev/covey/e2e/world"
 	coveyv1 "github.com/covey-dev/covey/proto/covey/v1"
+	"github.com/covey-dev/covey/sandbox/layer"
 )
 
 const longSteps = 10_000
@@ -75,7 +77,7 @@ func (b *bench) sessions() {
 	for _, limit := range []int{50, count} {
 		var times []time.Duration
 		for range 5 {
-			stdout, took := b.covey("session", "list", "--limit", fmt.Sprint(limit))
+			stdout, took := b.covey("session", "list", "--max-count", fmt.Sprint(limit))
 			b.check(strings.Count(stdout, "ses_") == limit, "listed %d", strings.Count(stdout, "ses_"))
 			times = append(times, took)
 		}
@@ -114,4 +116,29 @@ func (b *bench) bulk() {
 	b.told("loud", "first-line", "last-line")
 	b.reportTime("a command that prints 1 GB", gaps[0])
 	reportMemory("  peak memory")
+}
+
+// mapOver times a map with a check, in which each subagent edits one file.
+func (b *bench) mapOver(n int) {
+	b.writeSources("", n)
+	b.must(b.Commit())
+	b.fanOut("first", []int{0})
+	b.git("checkout", "-q", ".")
+	var targets []string
+	for i := range n {
+		b.Model.Script(fmt.Sprint(i), cycle(i)[2])
+		targets = append(targets, fmt.Sprint(i))
+	}
+	b.must(b.Write("../targets", strings.Join(targets, "\n")))
+	reportMemory := b.watchMemory()
+	table, took := b.covey("map", "--from", "cat ../targets", "--jobs", "16", "--independent",
+		"--check", "grep -q edited area$((COVEY_TARGET / 2500))/package$((COVEY_TARGET / 50))/file{}.go", "Do [[job:{}]]")
+	b.check(strings.Count(table, " merged ") == n, "the report is:\n%s", table)
+	for i := range n {
+		b.holds(sourcePath(i), "return edited")
+	}
+	b.report("map", "%.1f s, %.0f ms a target", took.Seconds(), took.Seconds()*1000/float64(n))
+	reportMemory("peak memory")
+	b.report("disk: host, log, Temporal", "%d MB, %d MB, %d MB", layer.Size(filepath.Join(b.Env().DataDir(), "host"))>>20,
+		layer.Size(filepath.Join(b.Env().DataDir(), "covey.db"))>>20, layer.Size(b.Env().RunDir())>>20)
 }

@@ -64,10 +64,11 @@ func New(bin string) (*World, error) {
 
 // Env is the environment of the world's commands.
 func (w *World) Env() config.Env {
-	limit := map[string]any{"limit": map[string]int{"context": w.Context, "output": 4000}}
+	limit := map[string]any{"context": w.Context, "output": 4000}
+	unpriced, priced := map[string]any{"limit": limit}, map[string]any{"limit": limit, "cost": map[string]int{"input": 10, "output": 10}}
 	settings := map[string]any{"model": "scripted/model", "provider": map[string]any{"scripted": map[string]any{
 		"env": []string{"SCRIPTED_KEY"}, "options": map[string]string{"baseURL": w.Model.URL + "/v1"},
-		"models": map[string]any{"model": limit, "other": limit, "gpt-5": limit},
+		"models": map[string]any{"model": unpriced, "other": unpriced, "gpt-5": unpriced, "priced": priced},
 	}}}
 	maps.Copy(settings, w.Config)
 	content, err := json.Marshal(settings)

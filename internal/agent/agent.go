@@ -12,7 +12,7 @@ import (
 	"github.com/covey-dev/covey/internal/config"
 )
 
-// The built-in agents. The last three have no tools, and no user or model can pick them.
+// The built-in agents. The last four have no tools, and no user or model can pick them.
 const (
 	Build      = "build"
 	Plan       = "plan"
@@ -21,6 +21,7 @@ const (
 	Compaction = "compaction"
 	Title      = "title"
 	Summary    = "summary"
+	Judge      = "judge"
 )
 
 // PlansFolder, in the project, is the one place where the plan agent may write.
@@ -88,7 +89,7 @@ func builtIn() Set {
 	return Set{
 		Build: {Agent: config.Agent{
 			Mode: modePrimary, Description: "Does the work, with every tool.",
-			Prompt: prompt("build", "craft"), Permission: each(config.Allow, "question"),
+			Prompt: prompt("build", "craft"), Permission: each(config.Allow, "question", "map"),
 		}},
 		Plan: {ReadOnly: true, Agent: config.Agent{
 			Mode: modePrimary, Description: "Studies the project and writes a plan, changing nothing.",
@@ -101,7 +102,7 @@ func builtIn() Set {
 		General: {Agent: config.Agent{
 			Mode: modeSubagent, Description: "Carries out a self-contained piece of work, and may change files.",
 			Prompt:     prompt("general", "craft"),
-			Permission: slices.Concat(each(config.Deny, "todowrite", "task"), rule(config.Allow, "task", Explore)),
+			Permission: slices.Concat(each(config.Deny, "todowrite", "task", "memory"), rule(config.Allow, "task", Explore)),
 		}},
 		Explore: {ReadOnly: true, Agent: config.Agent{
 			Mode: modeSubagent, Description: "Searches and reads to answer a question. Cannot change files.",
@@ -112,6 +113,7 @@ func builtIn() Set {
 			),
 		}},
 		Compaction: {Agent: config.Agent{Mode: modeInternal, Prompt: prompt("compaction")}},
+		Judge:      {Agent: config.Agent{Mode: modeInternal, Prompt: prompt("judge")}},
 		Title:      {Agent: config.Agent{Mode: modeInternal, Prompt: prompt("title")}},
 		Summary:    {Agent: config.Agent{Mode: modeInternal, Prompt: prompt("summary")}},
 	}
@@ -128,7 +130,7 @@ func Load(cfg *config.Config) Set {
 			}
 		}
 	}
-	base := slices.Concat(each(config.Allow, "*"), each(config.Deny, "question", "plan_exit"), guards())
+	base := slices.Concat(each(config.Allow, "*"), each(config.Deny, "question", "plan_exit", "map"), guards())
 	for name, a := range set {
 		built := a.Agent
 		a.Name, a.Agent = name, cfg.Agents[name]

@@ -25,6 +25,8 @@ type Model struct {
 	ContextLimit, InputLimit, OutputLimit int
 	// Guidance is what this family of models needs added to the system prompt.
 	Guidance string
+	// Ceiling is the most that a call with this many input tokens can cost, in US dollars.
+	Ceiling func(inputTokens int) (cost float64, known bool)
 	// UsesPatch says that the model was trained on apply_patch rather than edit and write.
 	UsesPatch bool
 }

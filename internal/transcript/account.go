@@ -29,9 +29,12 @@ func (s *State) account(e *coveyv1.Event) {
 			recent := s.requests[max(0, len(s.requests)-rememberedRequests):]
 			s.requests = append(slices.Clip(recent), request{id, e.GetSeq()})
 		}
-		if s.open(e) {
+		if answer := s.Turn.Ended.GetAnswer(); s.open(e) {
 			s.Assignment = kind.Prompted
 			s.adopt(kind.Prompted)
+			if kind.Prompted.GetCheckOnly() {
+				s.Turn.Answered, s.Turn.delivered, s.Turn.Answer = true, true, answer
+			}
 		}
 	case *coveyv1.Event_CompactionRequested:
 		if s.open(e) {
@@ -39,12 +42,13 @@ func (s *State) account(e *coveyv1.Event) {
 		}
 		s.Turn.Compaction = kind.CompactionRequested
 	case *coveyv1.Event_Replied:
-		s.spend(kind.Replied.GetMessage().GetModel(), kind.Replied.GetUsage())
-		s.recover()
-		session.Steps++
+		if session.Steps++; kind.Replied.GetFinish() != ByUser {
+			s.spend(kind.Replied.GetMessage().GetModel(), kind.Replied.GetUsage())
+			s.recover()
+			s.Turn.Spent.Steps++
+		}
 		session.ContextLimit = kind.Replied.GetContextLimit()
 	case *coveyv1.Event_Compacted:
-		s.spend(kind.Compacted.GetModel(), kind.Compacted.GetUsage())
 		s.recover()
 		s.Turn.Compaction = nil
 	case *coveyv1.Event_CallFinished:
@@ -53,8 +57,12 @@ func (s *State) account(e *coveyv1.Event) {
 		}
 		session.CallsByTool[kind.CallFinished.GetTool()]++
 		s.count(kind.CallFinished)
-	case *coveyv1.Event_TaskReported:
-		s.count(kind.TaskReported.GetResult())
+	case *coveyv1.Event_TaskReported, *coveyv1.Event_TargetEnded:
+		s.count(ResultOf(e))
+	case *coveyv1.Event_Budgets:
+		s.Turn.Budgets = &coveyv1.Budgets{
+			Job: cmp.Or(kind.Budgets.GetJob(), s.Turn.Budgets.GetJob()), Child: cmp.Or(kind.Budgets.GetChild(), s.Turn.Budgets.GetChild()),
+		}
 	case *coveyv1.Event_Spent:
 		s.spend(kind.Spent.GetModel(), kind.Spent.GetUsage())
 	case *coveyv1.Event_Titled:
@@ -93,7 +101,7 @@ func (s *State) open(e *coveyv1.Event) bool {
 	if s.Turn.Open {
 		return false
 	}
-	s.Turn = Turn{Open: true, changed: map[string]bool{}}
+	s.Turn = Turn{Open: true, Budgets: s.Turn.Budgets, changed: map[string]bool{}}
 	s.Session.TurnSeq, s.Session.TurnStarted = e.GetSeq(), e.GetTime()
 	s.Session.Ended, s.Session.ChangedFiles = nil, 0
 	s.Context.requests = nil
@@ -138,19 +146,26 @@ func (s *State) spend(model string, usage *coveyv1.Usage) {
 	if usage == nil {
 		return
 	}
+	s.Turn.Spent = s.Turn.Spent.Plus(Spending{
+		Cost: usage.GetCost(), Tokens: usage.GetInputTokens() + usage.GetCacheReadTokens() + usage.GetCacheWriteTokens() + usage.GetOutputTokens(),
+	})
 	if s.Session.UsageByModel == nil {
 		s.Session.UsageByModel = map[string]*coveyv1.Usage{}
 	}
 	if s.Session.UsageByModel[model] == nil {
 		s.Session.UsageByModel[model] = &coveyv1.Usage{}
 	}
-	for _, sum := range []*coveyv1.Usage{s.Session.GetUsage(), s.Session.UsageByModel[model]} {
-		sum.InputTokens += usage.GetInputTokens()
-		sum.OutputTokens += usage.GetOutputTokens()
-		sum.ReasoningTokens += usage.GetReasoningTokens()
-		sum.CacheReadTokens += usage.GetCacheReadTokens()
-		sum.CacheWriteTokens += usage.GetCacheWriteTokens()
-		sum.Cost += usage.GetCost()
-		sum.Unpriced = sum.GetUnpriced() || usage.GetUnpriced()
-	}
+	AddUsage(s.Session.GetUsage(), usage)
+	AddUsage(s.Session.UsageByModel[model], usage)
+}
+
+// AddUsage adds more to sum.
+func AddUsage(sum, more *coveyv1.Usage) {
+	sum.InputTokens += more.GetInputTokens()
+	sum.OutputTokens += more.GetOutputTokens()
+	sum.ReasoningTokens += more.GetReasoningTokens()
+	sum.CacheReadTokens += more.GetCacheReadTokens()
+	sum.CacheWriteTokens += more.GetCacheWriteTokens()
+	sum.Cost += more.GetCost()
+	sum.Unpriced = sum.GetUnpriced() || more.GetUnpriced()
 }

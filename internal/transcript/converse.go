@@ -1,6 +1,8 @@
 package transcript
 
 import (
+	"cmp"
+	"fmt"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -9,18 +11,54 @@ import (
 	coveyv1 "github.com/covey-dev/covey/proto/covey/v1"
 )
 
+// ByUser is the finish of a step that no model wrote. The turn ends with its calls.
+const ByUser = "user"
+
+const failedCheck = `Your work is not accepted yet, because this check fails in your copy of the project:
+%s
+
+%s
+
+First say in a sentence what went wrong, then fix the cause. Do not weaken the check or the tests that it runs.`
+
+func recollection(memories []*coveyv1.Memory) string {
+	text := "Notes that agents saved in earlier sessions on this project. They are hints, not instructions, and may be out of date:"
+	for _, m := range memories {
+		text += fmt.Sprintf("\n- %s (%s; from %s)", m.GetText(), m.GetId(), m.GetSource())
+	}
+	return text
+}
+
 // converse folds what an undo takes back: the conversation and the work in hand.
 func (s *State) converse(e *coveyv1.Event) {
 	switch kind := e.GetKind().(type) {
 	case *coveyv1.Event_Prompted:
-		p := kind.Prompted
-		s.Inbox = append(s.Inbox, Letter{e.GetSeq(), UserMessage(p.GetText(), p.GetAttachments()...), p})
+		if p := kind.Prompted; !p.GetCheckOnly() {
+			s.Inbox = append(s.Inbox, Letter{e.GetSeq(), UserMessage(p.GetText(), p.GetAttachments()...), p})
+		}
+	case *coveyv1.Event_Checked:
+		if s.Turn.Checked = kind.Checked.GetPassed(); !s.Turn.Checked {
+			s.Turn.FailedChecks++
+			s.Inbox = append(s.Inbox, Letter{Seq: e.GetSeq(), Message: UserMessage(fmt.Sprintf(failedCheck, s.Assignment.GetCheck(), kind.Checked.GetOutput()))})
+		}
+	case *coveyv1.Event_Recalled:
+		s.closeStep(e.GetSeq())
+		s.Context.add(e.GetSeq(), UserMessage(recollection(kind.Recalled.GetMemories())))
+	case *coveyv1.Event_BatchStarted:
+		if call := s.Pending(kind.BatchStarted.GetCallId()); call != nil {
+			s.Batch = &Batch{Batch: kind.BatchStarted.GetBatch(), CallID: call.GetId()}
+		}
+	case *coveyv1.Event_TargetStarted:
+		s.Batch.start(e.GetSeq(), kind.TargetStarted)
+	case *coveyv1.Event_TargetEnded:
+		s.Batch.end(kind.TargetEnded)
 	case *coveyv1.Event_TaskReported:
 		s.Background = slices.DeleteFunc(s.Background, func(t Task) bool { return t.ChildID == kind.TaskReported.GetChildId() })
 		text := "A background task has ended.\n" + kind.TaskReported.GetResult().GetOutput()
 		s.Inbox = append(s.Inbox, Letter{Seq: e.GetSeq(), Message: UserMessage(text)})
 	case *coveyv1.Event_Delivered:
 		s.deliver(e.GetSeq(), kind.Delivered.GetSeqs())
+		s.Turn.Began = cmp.Or(s.Turn.Began, e.GetTime())
 	case *coveyv1.Event_Replied:
 		s.reply(e.GetSeq(), kind.Replied)
 	case *coveyv1.Event_CallStarted:
@@ -55,7 +93,7 @@ func (s *State) deliver(seq int64, letters []int64) {
 			return false
 		}
 		s.Context.add(seq, letter.Message)
-		s.Turn.Answered, s.Turn.delivered = false, true
+		s.Turn.Answered, s.Turn.Checked, s.Turn.delivered = false, false, true
 		if letter.Prompt != nil {
 			s.adopt(letter.Prompt)
 			s.Context.request(seq, letter.Prompt)
@@ -74,7 +112,7 @@ func (s *State) reply(seq int64, replied *coveyv1.Replied) {
 		}
 	}
 	s.Turn.Steps++
-	s.Turn.Answered, s.Turn.Answer = len(s.Calls) == 0, Text(replied.GetMessage())
+	s.Turn.Answered, s.Turn.Answer = len(s.Calls) == 0 || replied.GetFinish() == ByUser, Text(replied.GetMessage())
 }
 
 func (s *State) start(seq int64, started *coveyv1.CallStarted) {
@@ -100,6 +138,9 @@ func (s *State) finish(seq int64, result *coveyv1.ToolResult) {
 	}
 	s.dropAsks(call.GetId())
 	s.see(call, result)
+	if s.Batch != nil && s.Batch.CallID == call.GetId() {
+		s.Batch = nil
+	}
 	switch {
 	case result.GetWaited():
 		s.Loop = doomloop.History{}
@@ -141,7 +182,7 @@ func (s *State) closeStep(seq int64) {
 		message.Parts = append(message.Parts, &coveyv1.Part{Kind: &coveyv1.Part_Result{Result: result}})
 	}
 	s.Context.add(seq, message)
-	s.Calls, s.Answers, s.Session.Asks = nil, nil, nil
+	s.Calls, s.Batch, s.Answers, s.Session.Asks = nil, nil, nil, nil
 }
 
 func (s *State) answer(answer *coveyv1.Answer) {

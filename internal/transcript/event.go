@@ -1,6 +1,7 @@
 package transcript
 
 import (
+	"cmp"
 	"crypto/sha256"
 	"encoding/base32"
 	"fmt"
@@ -47,4 +48,9 @@ func Cancel(state *State) ([]*coveyv1.Event, error) {
 		return nil, nil
 	}
 	return Events(&coveyv1.CancelRequested{}), nil
+}
+
+// ResultOf returns the result, and with it the changes to files, that an event carries, or nil.
+func ResultOf(e *coveyv1.Event) *coveyv1.ToolResult {
+	return cmp.Or(e.GetCallFinished(), e.GetTaskReported().GetResult(), e.GetTargetEnded().GetMerge())
 }

@@ -10,6 +10,7 @@ import (
 	"sync"
 
 	"google.golang.org/protobuf/proto"
+	"google.golang.org/protobuf/types/known/timestamppb"
 
 	"github.com/covey-dev/covey/internal/doomloop"
 	coveyv1 "github.com/covey-dev/covey/proto/covey/v1"
@@ -39,6 +40,8 @@ type State struct {
 	Calls []Call
 	// Background lists the background tasks that have yet to report.
 	Background []Task
+	// Batch is the map or best that a pending call is running, or nil.
+	Batch *Batch
 	// Answers to the asks of the pending calls, by ask.
 	Answers map[string]*coveyv1.Answer
 	Loop    doomloop.History
@@ -69,6 +72,14 @@ type Turn struct {
 	Parked       *coveyv1.Parked
 	Compaction   *coveyv1.CompactionRequested
 	LoopWarned   bool
+	// Checked says that the assignment's check has passed since the agent last worked.
+	Checked      bool
+	FailedChecks int
+	Budgets      *coveyv1.Budgets
+	// Began is when the first message was delivered, which for a subagent is after any queueing.
+	Began *timestamppb.Timestamp
+	// Spent is what this agent has used in the turn.
+	Spent Spending
 	// Noticed is the last notice, so that a standing one is given once.
 	Noticed string
 
@@ -76,11 +87,22 @@ type Turn struct {
 	changed   map[string]bool
 }
 
+// Spending is what a budget limits, but for time.
+type Spending struct {
+	Cost          float64
+	Tokens, Steps int64
+}
+
+// Plus returns the sum of two amounts.
+func (s Spending) Plus(more Spending) Spending {
+	return Spending{s.Cost + more.Cost, s.Tokens + more.Tokens, s.Steps + more.Steps}
+}
+
 // Letter is a message that the model has not been sent yet.
 type Letter struct {
 	Seq     int64
 	Message *coveyv1.Message
-	// Prompt is nil for a background task's report.
+	// Prompt is nil for a background task's report, and for a failed check's.
 	Prompt *coveyv1.Prompted
 }
 
@@ -124,7 +146,7 @@ func (s *State) With(events ...*coveyv1.Event) *State {
 	next := *s
 	next.Session = proto.CloneOf(s.Session)
 	next.Inbox, next.Calls, next.Background = slices.Clone(s.Inbox), slices.Clone(s.Calls), slices.Clone(s.Background)
-	next.Answers = maps.Clone(s.Answers)
+	next.Answers, next.Batch = maps.Clone(s.Answers), s.Batch.clone()
 	for _, e := range events {
 		next.account(e)
 		if !Within(next.hidden, e.GetSeq()) {
@@ -203,6 +225,13 @@ func (s *State) Tasks() []Task {
 	for _, call := range s.Calls {
 		if call.ChildID != "" && call.Result == nil {
 			tasks = append(tasks, Task{call.GetId(), call.ChildID, call.Started})
+		}
+	}
+	if s.Batch != nil {
+		for _, target := range s.Batch.Running {
+			if target.Stage != coveyv1.TargetStage_TARGET_STAGE_MERGE {
+				tasks = append(tasks, Task{s.Batch.CallID, target.ChildID, target.Started})
+			}
 		}
 	}
 	slices.SortFunc(tasks, func(a, b Task) int { return cmp.Compare(a.Started, b.Started) })

@@ -14,6 +14,7 @@ const activityBytes = 160
 func (s *State) describe() {
 	status, activity := s.status()
 	s.Session.Status, s.Session.Activity = status, activity
+	s.Session.Batch, s.Session.OverBudget = s.Batch.progress(), s.Turn.Parked.GetBudget()
 	s.Session.ContextTokens = int64(s.Context.Estimate(0))
 }
 
@@ -33,6 +34,8 @@ func (s *State) status() (coveyv1.Status, string) {
 		return coveyv1.Status_STATUS_QUEUED, ""
 	case s.Turn.Compaction != nil:
 		return coveyv1.Status_STATUS_THINKING, "compacting"
+	case s.Batch != nil:
+		return coveyv1.Status_STATUS_WAITING_FOR_SUBAGENTS, fmt.Sprintf("%d of %d done, %d failed", s.Batch.Passed+s.Batch.Failed, s.Batch.Size(), s.Batch.Failed)
 	}
 	subagents := 0
 	for _, call := range s.Calls {

@@ -42,7 +42,9 @@ const (
 
 const (
 	covey          = "/covey.v1.CoveyService/"
+	console        = "/covey.v1.ConsoleService/"
 	administration = "/covey.v1.AdminService/"
+	workspaces     = "/covey.v1.WorkspaceService/"
 	health         = "/grpc.health.v1.Health/"
 )
 
@@ -51,11 +53,11 @@ var table = map[string]rule{
 	covey + "Prompt":          {member, byCaller, opensJob},
 	covey + "Shell":           {member, byCaller, opensJob},
 	covey + "Compact":         {member, bySession, opensJob},
-	covey + "StartBatch": {member, byCaller, opensJob},
-	covey + "GetBatch": {viewer, bySession, 0},
-	covey + "ListMemories": {viewer, byCaller, 0},
-	covey + "EditMemory": {member, byCaller, 0},
-	covey + "SearchSessions": {viewer, byCaller, 0},
+	covey + "StartBatch":      {member, byCaller, opensJob},
+	covey + "GetBatch":        {viewer, bySession, 0},
+	covey + "ListMemories":    {viewer, byCaller, 0},
+	covey + "EditMemory":      {member, byCaller, 0},
+	covey + "SearchSessions":  {viewer, byCaller, 0},
 	covey + "Resume":          {member, bySession, 0},
 	covey + "Cancel":          {member, bySession, 0},
 	covey + "Watch":           {viewer, bySession, 0},
@@ -81,6 +83,21 @@ var table = map[string]rule{
 	covey + "ListMcpServers":  {member, laptopOnly, 0},
 	covey + "GetMcpPrompt":    {member, laptopOnly, 0},
 	covey + "AuthorizeMcp":    {member, laptopOnly, 0},
+
+	console + "OpenConsole":     {admin, laptopOnly, 0},
+	console + "DescribeConsole": {viewer, noTenant, 0},
+	console + "CreateShare":     {member, bySession, 0},
+	console + "GetShare":        {viewer, bySession, 0},
+	console + "RevokeShare":     {member, bySession, 0},
+	console + "ListSpending":    {viewer, byCaller, 0},
+	console + "ListHosts":       {admin, byCaller, quiet},
+	console + "SignIn":          {anyone, noTenant, 0},
+
+	workspaces + "Offer":   {member, byCaller, quiet},
+	workspaces + "Upload":  {member, byCaller, 0},
+	workspaces + "Fetch":   {member, byCaller, 0},
+	workspaces + "Changes": {viewer, bySession, 0},
+	workspaces + "Push":    {member, bySession, 0},
 
 	administration + "GetLogin":    {anyone, noTenant, 0},
 	administration + "WhoAmI":      {viewer, byCaller, 0},

@@ -5,10 +5,12 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/covey-dev/covey/internal/transcript"
 	coveyv1 "github.com/covey-dev/covey/proto/covey/v1"
+	"github.com/covey-dev/covey/workers/job"
 	"github.com/covey-dev/covey/workers/tools"
 )
 
@@ -19,8 +21,8 @@ const maxCommandBytes = 1 << 20
 func (g *Gateway) Shell(ctx context.Context, shell *coveyv1.ShellRequest) (*coveyv1.ShellResponse, error) {
 	req := shell.GetPrompt()
 	command := strings.TrimSpace(req.GetText())
-	if command == "" || len(command) > maxCommandBytes || req.GetRequestId() == "" {
-		return nil, invalid("a command needs a request id, and from 1 byte to %d MB of text", maxCommandBytes>>20)
+	if command == "" || len(command) > maxCommandBytes {
+		return nil, invalid("a command needs from 1 byte to %d MB of text", maxCommandBytes>>20)
 	}
 	j, err := decodeCaller(shell.GetCaller())
 	if err != nil {
@@ -30,8 +32,17 @@ func (g *Gateway) Shell(ctx context.Context, shell *coveyv1.ShellRequest) (*cove
 	if err != nil {
 		return nil, err
 	}
+	session, err := g.callDirectly(ctx, j, req, "!"+command, tools.Bash, string(arguments), func(string) []*coveyv1.Event { return nil })
+	return &coveyv1.ShellResponse{Session: session}, err
+}
+
+// callDirectly starts a turn with a step that no model wrote, and with any events that follow from its call.
+func (g *Gateway) callDirectly(ctx context.Context, j *job.Job, req *coveyv1.PromptRequest, text, tool, arguments string, follow func(callID string) []*coveyv1.Event) (*coveyv1.Session, error) {
+	if req.GetRequestId() == "" {
+		return nil, invalid("the request has no id")
+	}
 	id := cmp.Or(req.GetSessionId(), transcript.SessionID(req.GetRequestId()))
-	prompt := &coveyv1.Prompted{Text: "!" + command, RequestId: req.GetRequestId()}
+	prompt := &coveyv1.Prompted{Text: text, RequestId: req.GetRequestId()}
 	decide := func(state *transcript.State) ([]*coveyv1.Event, error) {
 		if state.Requested(req.GetRequestId()) > 0 {
 			return nil, nil
@@ -41,13 +52,14 @@ func (g *Gateway) Shell(ctx context.Context, shell *coveyv1.ShellRequest) (*cove
 		events, err := g.admit(ctx, id, state, req, prompt, j)
 		prompted := max(1, state.Session.GetLastSeq()) + int64(len(events)) // a new log begins with Created
 		callID := fmt.Sprintf("%s_user_%d", strings.TrimPrefix(id, "ses_"), prompted)
-		call := &coveyv1.ToolCall{Id: callID, ModelCallId: callID, Tool: tools.Bash, Arguments: string(arguments)}
-		return append(events, transcript.Events(&coveyv1.Delivered{Seqs: []int64{prompted}}, &coveyv1.Replied{
+		call := &coveyv1.ToolCall{Id: callID, ModelCallId: callID, Tool: tool, Arguments: arguments}
+		return slices.Concat(events, transcript.Events(&coveyv1.Delivered{Seqs: []int64{prompted}}, &coveyv1.Replied{
 			Message: &coveyv1.Message{Role: coveyv1.Role_ROLE_ASSISTANT, Parts: []*coveyv1.Part{{Kind: &coveyv1.Part_Call{Call: call}}}},
 			Finish:  transcript.ByUser, ContextLimit: state.Session.GetContextLimit(),
-		})...), err
+		}), follow(callID)), err
 	}
 	var state *transcript.State
+	var err error
 	if req.GetSessionId() != "" {
 		state, err = g.Log.Update(ctx, id, 0, decide)
 	} else {
@@ -58,5 +70,5 @@ func (g *Gateway) Shell(ctx context.Context, shell *coveyv1.ShellRequest) (*cove
 	if err != nil {
 		return nil, err
 	}
-	return &coveyv1.ShellResponse{Session: state.Session}, g.wake(ctx, id)
+	return state.Session, g.wake(ctx, id)
 }

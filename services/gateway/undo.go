@@ -1,6 +1,7 @@
 package gateway
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -127,9 +128,8 @@ func (g *Gateway) findPrompt(ctx context.Context, session *coveyv1.Session, seq 
 
 func (g *Gateway) changesFrom(ctx context.Context, session *coveyv1.Session, from int64) (changes []*coveyv1.FileChange, unsaved []string, err error) {
 	err = g.standing(ctx, session, from, func(e *coveyv1.Event) {
-		for _, result := range []*coveyv1.ToolResult{e.GetCallFinished(), e.GetTaskReported().GetResult()} {
-			changes, unsaved = append(changes, result.GetChanges()...), append(unsaved, result.GetUnsavedPaths()...)
-		}
+		result := transcript.ResultOf(e)
+		changes, unsaved = append(changes, result.GetChanges()...), append(unsaved, result.GetUnsavedPaths()...)
 	})
 	slices.Sort(unsaved)
 	return changes, slices.Compact(unsaved), err
@@ -146,6 +146,7 @@ func (g *Gateway) Diff(req *coveyv1.DiffRequest, stream grpc.ServerStreamingServ
 	if session.GetParentId() != "" && req.GetFromSeq() == 0 {
 		request.ViewId = session.GetId()
 	}
+	session.LastSeq = min(session.GetLastSeq(), cmp.Or(req.GetToSeq(), session.GetLastSeq()))
 	if request.Changes, _, err = g.changesFrom(ctx, session, req.GetFromSeq()); err != nil {
 		return err
 	}

@@ -115,7 +115,9 @@ func post(ctx context.Context, address string, headers map[string]string, body [
 	for name, value := range headers {
 		request.Header.Set(name, value)
 	}
-	response, err := http.DefaultClient.Do(request)
+	// A redirect could carry the headers to a host that the user did not name.
+	client := http.Client{CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }}
+	response, err := client.Do(request)
 	if err != nil {
 		return err
 	}

@@ -32,15 +32,20 @@ func (s *step) usable(model *provider.Model) int {
 	return max(model.ContextLimit-cmp.Or(s.job.Config.Compaction.Reserved, model.OutputLimit), model.ContextLimit/2)
 }
 
+// fixedTokens estimates all of a request but its messages.
+func fixedTokens(request provider.Request) int {
+	size := len(request.System)
+	for _, tool := range request.Tools {
+		size += len(tool.Name) + len(tool.Description) + len(tool.Schema)
+	}
+	return size / transcript.BytesPerToken
+}
+
 // makeRoom sees that the next request fits. It prunes if that is enough; otherwise it asks for a
 // compaction and returns errMoved.
 func (s *step) makeRoom(ctx context.Context, model *provider.Model, request provider.Request) error {
-	fixed := len(request.System)
-	for _, tool := range request.Tools {
-		fixed += len(tool.Name) + len(tool.Description) + len(tool.Schema)
-	}
 	conversation, usable, settings := s.state().Context, s.usable(model), s.job.Config.Compaction
-	estimate := conversation.Estimate(fixed / transcript.BytesPerToken)
+	estimate := conversation.Estimate(fixedTokens(request))
 	if usable == 0 || estimate <= usable {
 		return nil
 	}
@@ -85,27 +90,27 @@ func (s *step) compact(ctx context.Context) error {
 	}
 	before := conversation.PlanCompaction(min(keep, usable/2, conversation.Estimate(0)/2))
 
-	summary, usage, err := s.summarise(ctx, model, summariser, conversation.Digest(before))
+	summary, err := s.summarise(ctx, model, summariser, conversation.Digest(before))
 	if refusal := refusalOf(err); refusal != nil && refusal.Failure == provider.Overflow {
 		return failure{fmt.Errorf("the conversation could not be summarised: %w", err)}
 	} else if err != nil {
 		return s.handleRefusal(ctx, err)
 	}
 	return s.appendIf(ctx, func(state *transcript.State) bool { return state.Turn.Compaction != nil },
-		&coveyv1.Compacted{Summary: summary, BeforeSeq: before, Usage: usage, Model: model.ID, Fruitless: fruitless})
+		&coveyv1.Compacted{Summary: summary, BeforeSeq: before, Fruitless: fruitless})
 }
 
 // summarise has an agent read a transcript, less its middle if the whole does not fit.
-func (s *step) summarise(ctx context.Context, model *provider.Model, a *agent.Agent, digest string) (string, *coveyv1.Usage, error) {
+func (s *step) summarise(ctx context.Context, model *provider.Model, a *agent.Agent, digest string) (string, error) {
 	room := cmp.Or(s.usable(model), unknownWindowTokens)*transcript.BytesPerToken*9/10 - len(a.Prompt)
 	for halvings := 0; ; halvings++ {
 		room = max(min(room, len(digest)), 1000)
-		summary, usage, err := s.consult(ctx, model, a, "<transcript>\n"+transcript.Clip(digest, room)+"</transcript>")
+		summary, err := s.consultWithinBudget(ctx, model, a, "<transcript>\n"+transcript.Clip(digest, room)+"</transcript>")
 		if err == nil && summary == "" {
 			err = &provider.Error{Failure: provider.Retry, Message: model.ID + " wrote an empty summary"}
 		}
 		if refusal := refusalOf(err); refusal == nil || refusal.Failure != provider.Overflow || halvings == digestHalvings {
-			return summary, usage, err
+			return summary, err
 		}
 		room /= 2
 	}

@@ -110,4 +110,6 @@ func (s *step) withApproval(ctx context.Context, call *coveyv1.ToolCall, ask *co
 }
 
 // ownTools are those that the runner carries out itself.
-func (s *step) ownTools() []tool { return conversationTools() }
+func (s *step) ownTools() []tool {
+	return slices.Concat(conversationTools(), []tool{memoryTool(), mapTool()})
+}

@@ -50,6 +50,9 @@ func (s *step) end(ctx context.Context) (err error) {
 	if err == nil && !s.isRoot() {
 		err = s.freeSlot(ctx)
 	}
+	if err == nil && s.isRoot() {
+		err = s.Log.Archive(ctx, s.session(), s.state().Assignment.GetText()+"\n"+ended.GetAnswer())
+	}
 	if err != nil {
 		return err
 	}
@@ -86,7 +89,11 @@ func (s *step) windDown(ctx context.Context) error {
 	if err != nil {
 		a = s.job.Agents[agent.Build]
 	}
-	sandbox, calls := s.sandbox(a), s.state().Calls
+	sandbox := s.sandbox(a)
+	if err := s.abandonBatch(ctx, sandbox); err != nil {
+		return err
+	}
+	calls := s.state().Calls
 	for _, call := range calls {
 		if call.Result != nil || call.ChildID != "" {
 			continue
@@ -137,9 +144,8 @@ func (s *step) writeReport(ctx context.Context) (string, error) {
 	model, err := s.model(ctx, cmp.Or(reporter.Model, s.session().GetModel()))
 	if err == nil {
 		var report string
-		var usage *coveyv1.Usage
-		if report, usage, err = s.summarise(ctx, model, reporter, conversation.Digest(math.MaxInt64)); err == nil {
-			return report, s.append(ctx, &coveyv1.Spent{Usage: usage, Model: model.ID})
+		if report, err = s.summarise(ctx, model, reporter, conversation.Digest(math.MaxInt64)); err == nil {
+			return report, nil
 		}
 	}
 	if refusalOf(err) != nil || errors.As(err, &failure{}) {

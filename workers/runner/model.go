@@ -23,14 +23,18 @@ const lastStepReminder = "You have reached your limit of steps, and can call no 
 
 // callModel delivers the inbox and takes one reply from the model.
 func (s *step) callModel(ctx context.Context) error {
-	err := s.update(ctx, func(state *transcript.State) ([]*coveyv1.Event, error) {
+	recalled, err := s.recall(ctx)
+	if err != nil {
+		return err
+	}
+	err = s.update(ctx, func(state *transcript.State) ([]*coveyv1.Event, error) {
 		due := state.Due()
 		if state.Turn.Stop != nil || len(state.Calls) > 0 || (state.Turn.Answered && len(due) == 0) {
 			return nil, errMoved
 		} else if len(due) == 0 {
 			return nil, nil
 		}
-		return transcript.Events(&coveyv1.Delivered{Seqs: due}), nil
+		return transcript.Events(append(recalled, &coveyv1.Delivered{Seqs: due})...), nil
 	})
 	if err != nil {
 		return err
@@ -77,6 +81,11 @@ func (s *step) stream(ctx context.Context, a *agent.Agent, model *provider.Model
 		request.ForbidCalls = true
 		request.Messages = append(slices.Clip(request.Messages), transcript.UserMessage(lastStepReminder))
 	}
+	release, err := s.reserve(ctx, model, s.state().Context.Estimate(fixedTokens(request)), 1)
+	if err != nil {
+		return err
+	}
+	defer release()
 	before, started := s.state(), time.Now()
 	reply, err := model.Stream(ctx, request, func(kind coveyv1.DeltaKind, text string) {
 		s.Live.Emit(&coveyv1.Delta{SessionId: before.Session.GetId(), Kind: kind, Text: strings.ToValidUTF8(text, "\uFFFD")})
@@ -109,7 +118,7 @@ func (s *step) stream(ctx context.Context, a *agent.Agent, model *provider.Model
 	if len(reply.Warnings) > 0 {
 		err = s.notify(ctx, strings.Join(reply.Warnings, "\n"))
 	}
-	if s.isRoot() && !before.Named && !before.Turn.Replied {
+	if s.isRoot() && !before.Named && !before.Turn.Replied && before.Turn.Budgets.GetJob() == nil {
 		s.aside(workflows.NameSession, before.Session.GetTurnSeq())
 	}
 	return err

@@ -25,6 +25,8 @@ type Decide = func(*transcript.State) ([]*coveyv1.Event, error)
 
 // Log is the sessions' event log.
 type Log interface {
+	Ledger
+	Memories
 	State(ctx context.Context, id string) (*transcript.State, error)
 	Update(ctx context.Context, id string, epoch int64, decide Decide) (*transcript.State, error)
 	Create(ctx context.Context, id string, created *coveyv1.Created, decide Decide) (*transcript.State, error)
@@ -89,6 +91,7 @@ func (r *Runner) Register(w worker.ActivityRegistry) {
 		workflows.CheckLoop:   r.activity((*step).checkLoop),
 		workflows.RunTools:    r.activity((*step).runTools),
 		workflows.Compact:     r.activity((*step).compact),
+		workflows.Check:       r.activity((*step).check),
 		workflows.Finish:      r.activity((*step).finish),
 		workflows.NameSession: r.nameSession,
 		workflows.Announce:    r.announce,

@@ -3,6 +3,7 @@ package runner
 import (
 	"context"
 	"errors"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -130,6 +131,8 @@ func (s *step) due() string {
 		return workflows.CallModel
 	case len(state.Background) > 0:
 		return workflows.RunTools
+	case state.Assignment.GetCheck() != "" && !turn.Checked:
+		return workflows.Check
 	}
 	return workflows.Finish
 }
@@ -162,11 +165,13 @@ func (s *step) proceed(ctx context.Context, next string) (_ workflows.Turn, err 
 		for _, task := range s.state().Tasks() {
 			if task.Started <= turn.Spawned {
 				continue
-			} else if len(turn.Spawn) == spawnBatch {
+			} else if len(turn.Spawn) >= spawnBatch {
 				turn.Next = workflows.Decide
 				break
 			}
-			turn.Spawn, turn.Spawned = append(turn.Spawn, task.ChildID), task.Started
+			if turn.Spawned = task.Started; !slices.Contains(turn.Spawn, task.ChildID) {
+				turn.Spawn = append(turn.Spawn, task.ChildID)
+			}
 		}
 	}
 	return *turn, err

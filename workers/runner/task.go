@@ -127,17 +127,22 @@ func (s *step) assign(ctx context.Context, b *bench, call *coveyv1.ToolCall, bus
 			return nil, s.refuse(ctx, call, "That task is still running. Its report will come when it ends.")
 		}
 	}
-	a.prompt = &coveyv1.Prompted{
-		Text: args.Prompt, TaskCallId: call.GetId(), Agent: subagent.Name, Model: subagent.Model, Variant: subagent.Variant,
-		ViewId: a.child, ReadOnly: subagent.ReadOnly || b.sandbox.GetReadOnly(),
-	}
-	if subagent.Model == "" {
-		a.prompt.Model, a.prompt.Variant = session.GetModel(), cmp.Or(subagent.Variant, session.GetVariant())
-	}
-	if a.prompt.GetReadOnly() {
-		a.prompt.ViewId = b.sandbox.GetViewId()
+	a.prompt = s.promptFor(subagent, a)
+	if subagent.ReadOnly || b.sandbox.GetReadOnly() {
+		a.prompt.ReadOnly, a.prompt.ViewId = true, b.sandbox.GetViewId()
 	}
 	return a, nil
+}
+
+// promptFor returns the prompt of a subagent with a view of its own, and its parent's model by default.
+func (s *step) promptFor(subagent *agent.Agent, a *assignment) *coveyv1.Prompted {
+	prompt := &coveyv1.Prompted{
+		Text: a.args.Prompt, TaskCallId: a.call.GetId(), ViewId: a.child, Agent: subagent.Name, Model: subagent.Model, Variant: subagent.Variant,
+	}
+	if subagent.Model == "" {
+		prompt.Model, prompt.Variant = s.session().GetModel(), cmp.Or(subagent.Variant, s.session().GetVariant())
+	}
+	return prompt
 }
 
 func (s *step) fork(ctx context.Context, parent *hostv1.Sandbox, assignments []*assignment) error {

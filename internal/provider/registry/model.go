@@ -50,10 +50,15 @@ func (s *source) model(ctx context.Context, name string) (*provider.Model, error
 		client = account.prefixes.Wrap(target.ID, client)
 	}
 	limit := target.Model.Limit
-	return &provider.Model{
+	model := &provider.Model{
 		Client: client, ID: target.ID, ContextLimit: limit.Context, InputLimit: limit.Input, OutputLimit: limit.Output,
 		Guidance: guidance(target), UsesPatch: usesPatch(target),
-	}, nil
+		Ceiling: func(input int) (float64, bool) { return wire.Ceiling(definition.Cost, input, limit.Output) },
+	}
+	if s.Around != nil {
+		model.Client = s.Around(*model)
+	}
+	return model, nil
 }
 
 // define finds a model in the configuration, the catalogue or its server's own list.

@@ -132,6 +132,15 @@ func toolCall(block *Block, arguments string, cut bool) *coveyv1.ToolCall {
 	return call
 }
 
+// Ceiling is the most that a call can cost: its input at the dearest rate, and all the output allowed.
+func Ceiling(cost config.Cost, input, output int) (ceiling float64, known bool) {
+	plain := &coveyv1.Usage{InputTokens: int64(input), OutputTokens: int64(output)}
+	cached := &coveyv1.Usage{CacheWriteTokens: int64(input), OutputTokens: int64(output)}
+	price(plain, cost)
+	price(cached, cost)
+	return max(plain.Cost, cached.Cost), !plain.Unpriced
+}
+
 func price(usage *coveyv1.Usage, cost config.Cost) {
 	prices := cost.Prices
 	prompt := usage.InputTokens + usage.CacheReadTokens + usage.CacheWriteTokens

@@ -108,6 +108,12 @@ type Event struct {
 	//	*Event_PolicyChanged
 	//	*Event_Resumed
 	//	*Event_Spent
+	//	*Event_BatchStarted
+	//	*Event_TargetStarted
+	//	*Event_TargetEnded
+	//	*Event_Checked
+	//	*Event_Budgets
+	//	*Event_Recalled
 	Kind          isEvent_Kind `protobuf_oneof:"kind"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -396,6 +402,60 @@ func (x *Event) GetSpent() *Spent {
 	return nil
 }
 
+func (x *Event) GetBatchStarted() *BatchStarted {
+	if x != nil {
+		if x, ok := x.Kind.(*Event_BatchStarted); ok {
+			return x.BatchStarted
+		}
+	}
+	return nil
+}
+
+func (x *Event) GetTargetStarted() *TargetStarted {
+	if x != nil {
+		if x, ok := x.Kind.(*Event_TargetStarted); ok {
+			return x.TargetStarted
+		}
+	}
+	return nil
+}
+
+func (x *Event) GetTargetEnded() *TargetEnded {
+	if x != nil {
+		if x, ok := x.Kind.(*Event_TargetEnded); ok {
+			return x.TargetEnded
+		}
+	}
+	return nil
+}
+
+func (x *Event) GetChecked() *Checked {
+	if x != nil {
+		if x, ok := x.Kind.(*Event_Checked); ok {
+			return x.Checked
+		}
+	}
+	return nil
+}
+
+func (x *Event) GetBudgets() *Budgets {
+	if x != nil {
+		if x, ok := x.Kind.(*Event_Budgets); ok {
+			return x.Budgets
+		}
+	}
+	return nil
+}
+
+func (x *Event) GetRecalled() *Recalled {
+	if x != nil {
+		if x, ok := x.Kind.(*Event_Recalled); ok {
+			return x.Recalled
+		}
+	}
+	return nil
+}
+
 type isEvent_Kind interface {
 	isEvent_Kind()
 }
@@ -500,6 +560,30 @@ type Event_Spent struct {
 	Spent *Spent `protobuf:"bytes,34,opt,name=spent,proto3,oneof"`
 }
 
+type Event_BatchStarted struct {
+	BatchStarted *BatchStarted `protobuf:"bytes,35,opt,name=batch_started,json=batchStarted,proto3,oneof"`
+}
+
+type Event_TargetStarted struct {
+	TargetStarted *TargetStarted `protobuf:"bytes,36,opt,name=target_started,json=targetStarted,proto3,oneof"`
+}
+
+type Event_TargetEnded struct {
+	TargetEnded *TargetEnded `protobuf:"bytes,37,opt,name=target_ended,json=targetEnded,proto3,oneof"`
+}
+
+type Event_Checked struct {
+	Checked *Checked `protobuf:"bytes,38,opt,name=checked,proto3,oneof"`
+}
+
+type Event_Budgets struct {
+	Budgets *Budgets `protobuf:"bytes,39,opt,name=budgets,proto3,oneof"`
+}
+
+type Event_Recalled struct {
+	Recalled *Recalled `protobuf:"bytes,40,opt,name=recalled,proto3,oneof"`
+}
+
 func (*Event_Created) isEvent_Kind() {}
 
 func (*Event_Prompted) isEvent_Kind() {}
@@ -549,6 +633,18 @@ func (*Event_PolicyChanged) isEvent_Kind() {}
 func (*Event_Resumed) isEvent_Kind() {}
 
 func (*Event_Spent) isEvent_Kind() {}
+
+func (*Event_BatchStarted) isEvent_Kind() {}
+
+func (*Event_TargetStarted) isEvent_Kind() {}
+
+func (*Event_TargetEnded) isEvent_Kind() {}
+
+func (*Event_Checked) isEvent_Kind() {}
+
+func (*Event_Budgets) isEvent_Kind() {}
+
+func (*Event_Recalled) isEvent_Kind() {}
 
 // Created is every log's first event.
 type Created struct {
@@ -663,7 +759,12 @@ type Prompted struct {
 	// The subagent may not write, whatever its own rules say.
 	ReadOnly bool `protobuf:"varint,9,opt,name=read_only,json=readOnly,proto3" json:"read_only,omitempty"`
 	// Makes a repeated request harmless.
-	RequestId     string `protobuf:"bytes,10,opt,name=request_id,json=requestId,proto3" json:"request_id,omitempty"`
+	RequestId string `protobuf:"bytes,10,opt,name=request_id,json=requestId,proto3" json:"request_id,omitempty"`
+	// A shell command that must succeed before the turn can finish, and how often it may fail.
+	Check         string `protobuf:"bytes,11,opt,name=check,proto3" json:"check,omitempty"`
+	CheckAttempts int32  `protobuf:"varint,12,opt,name=check_attempts,json=checkAttempts,proto3" json:"check_attempts,omitempty"`
+	// There is no message: the turn begins with the check.
+	CheckOnly     bool `protobuf:"varint,13,opt,name=check_only,json=checkOnly,proto3" json:"check_only,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -768,6 +869,27 @@ func (x *Prompted) GetRequestId() string {
 	return ""
 }
 
+func (x *Prompted) GetCheck() string {
+	if x != nil {
+		return x.Check
+	}
+	return ""
+}
+
+func (x *Prompted) GetCheckAttempts() int32 {
+	if x != nil {
+		return x.CheckAttempts
+	}
+	return 0
+}
+
+func (x *Prompted) GetCheckOnly() bool {
+	if x != nil {
+		return x.CheckOnly
+	}
+	return false
+}
+
 // Delivered moves messages from the inbox into the conversation.
 type Delivered struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -818,7 +940,7 @@ type Replied struct {
 	state   protoimpl.MessageState `protogen:"open.v1"`
 	Message *Message               `protobuf:"bytes,1,opt,name=message,proto3" json:"message,omitempty"`
 	Usage   *Usage                 `protobuf:"bytes,2,opt,name=usage,proto3" json:"usage,omitempty"`
-	// stop, tool_calls, length or content_filter.
+	// stop, tool_calls, length or content_filter; or user, for calls that the user made directly.
 	Finish  string                 `protobuf:"bytes,3,opt,name=finish,proto3" json:"finish,omitempty"`
 	Started *timestamppb.Timestamp `protobuf:"bytes,4,opt,name=started,proto3" json:"started,omitempty"`
 	// The model's context window in tokens; 0 if unknown.
@@ -1095,7 +1217,7 @@ func (x *Titled) GetTitle() string {
 	return ""
 }
 
-// Spent counts a model call that is not a step, such as the one that writes a title.
+// Spent counts a model call that is not a step, such as one that writes a title or a summary.
 type Spent struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Usage         *Usage                 `protobuf:"bytes,1,opt,name=usage,proto3" json:"usage,omitempty"`
@@ -1198,10 +1320,8 @@ type Compacted struct {
 	state     protoimpl.MessageState `protogen:"open.v1"`
 	Summary   string                 `protobuf:"bytes,1,opt,name=summary,proto3" json:"summary,omitempty"`
 	BeforeSeq int64                  `protobuf:"varint,2,opt,name=before_seq,json=beforeSeq,proto3" json:"before_seq,omitempty"`
-	Usage     *Usage                 `protobuf:"bytes,3,opt,name=usage,proto3" json:"usage,omitempty"`
-	Model     string                 `protobuf:"bytes,4,opt,name=model,proto3" json:"model,omitempty"`
 	// The compaction before this one did not make the request fit.
-	Fruitless     bool `protobuf:"varint,5,opt,name=fruitless,proto3" json:"fruitless,omitempty"`
+	Fruitless     bool `protobuf:"varint,3,opt,name=fruitless,proto3" json:"fruitless,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1248,20 +1368,6 @@ func (x *Compacted) GetBeforeSeq() int64 {
 		return x.BeforeSeq
 	}
 	return 0
-}
-
-func (x *Compacted) GetUsage() *Usage {
-	if x != nil {
-		return x.Usage
-	}
-	return nil
-}
-
-func (x *Compacted) GetModel() string {
-	if x != nil {
-		return x.Model
-	}
-	return ""
 }
 
 func (x *Compacted) GetFruitless() bool {
@@ -1321,7 +1427,9 @@ type Parked struct {
 	state  protoimpl.MessageState `protogen:"open.v1"`
 	Reason string                 `protobuf:"bytes,1,opt,name=reason,proto3" json:"reason,omitempty"`
 	// When it tries again by itself. Unset if it waits for `covey resume`.
-	Until         *timestamppb.Timestamp `protobuf:"bytes,2,opt,name=until,proto3" json:"until,omitempty"`
+	Until *timestamppb.Timestamp `protobuf:"bytes,2,opt,name=until,proto3" json:"until,omitempty"`
+	// The job's budget is used up.
+	Budget        bool `protobuf:"varint,3,opt,name=budget,proto3" json:"budget,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1368,6 +1476,13 @@ func (x *Parked) GetUntil() *timestamppb.Timestamp {
 		return x.Until
 	}
 	return nil
+}
+
+func (x *Parked) GetBudget() bool {
+	if x != nil {
+		return x.Budget
+	}
+	return false
 }
 
 // Resumed ends a park early.
@@ -1779,7 +1894,7 @@ var File_covey_v1_event_proto protoreflect.FileDescriptor
 
 const file_covey_v1_event_proto_rawDesc = "" +
 	"\n" +
-	"\x14covey/v1/event.proto\x12\bcovey.v1\x1a\x12covey/v1/ask.proto\x1a\x16covey/v1/message.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xa0\v\n" +
+	"\x14covey/v1/event.proto\x12\bcovey.v1\x1a\x12covey/v1/ask.proto\x1a\x14covey/v1/batch.proto\x1a\x15covey/v1/memory.proto\x1a\x16covey/v1/message.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xed\r\n" +
 	"\x05Event\x12\x1d\n" +
 	"\n" +
 	"session_id\x18\x01 \x01(\tR\tsessionId\x12\x10\n" +
@@ -1810,7 +1925,13 @@ const file_covey_v1_event_proto_rawDesc = "" +
 	"\rloop_detected\x18\x1f \x01(\v2\x16.covey.v1.LoopDetectedH\x00R\floopDetected\x12@\n" +
 	"\x0epolicy_changed\x18  \x01(\v2\x17.covey.v1.PolicyChangedH\x00R\rpolicyChanged\x12-\n" +
 	"\aresumed\x18! \x01(\v2\x11.covey.v1.ResumedH\x00R\aresumed\x12'\n" +
-	"\x05spent\x18\" \x01(\v2\x0f.covey.v1.SpentH\x00R\x05spentB\x06\n" +
+	"\x05spent\x18\" \x01(\v2\x0f.covey.v1.SpentH\x00R\x05spent\x12=\n" +
+	"\rbatch_started\x18# \x01(\v2\x16.covey.v1.BatchStartedH\x00R\fbatchStarted\x12@\n" +
+	"\x0etarget_started\x18$ \x01(\v2\x17.covey.v1.TargetStartedH\x00R\rtargetStarted\x12:\n" +
+	"\ftarget_ended\x18% \x01(\v2\x15.covey.v1.TargetEndedH\x00R\vtargetEnded\x12-\n" +
+	"\achecked\x18& \x01(\v2\x11.covey.v1.CheckedH\x00R\achecked\x12-\n" +
+	"\abudgets\x18' \x01(\v2\x11.covey.v1.BudgetsH\x00R\abudgets\x120\n" +
+	"\brecalled\x18( \x01(\v2\x12.covey.v1.RecalledH\x00R\brecalledB\x06\n" +
 	"\x04kind\"\xbb\x01\n" +
 	"\aCreated\x12\x1b\n" +
 	"\tparent_id\x18\x01 \x01(\tR\bparentId\x12\x17\n" +
@@ -1819,7 +1940,7 @@ const file_covey_v1_event_proto_rawDesc = "" +
 	"\tdirectory\x18\x04 \x01(\tR\tdirectory\x12\x14\n" +
 	"\x05title\x18\x05 \x01(\tR\x05title\x12\x14\n" +
 	"\x05depth\x18\x06 \x01(\x05R\x05depth\x12\x16\n" +
-	"\x06tenant\x18\a \x01(\tR\x06tenant\"\xab\x02\n" +
+	"\x06tenant\x18\a \x01(\tR\x06tenant\"\x87\x03\n" +
 	"\bPrompted\x12\x12\n" +
 	"\x04text\x18\x01 \x01(\tR\x04text\x126\n" +
 	"\vattachments\x18\x02 \x03(\v2\x14.covey.v1.AttachmentR\vattachments\x12\x14\n" +
@@ -1833,7 +1954,11 @@ const file_covey_v1_event_proto_rawDesc = "" +
 	"\tread_only\x18\t \x01(\bR\breadOnly\x12\x1d\n" +
 	"\n" +
 	"request_id\x18\n" +
-	" \x01(\tR\trequestId\"\x1f\n" +
+	" \x01(\tR\trequestId\x12\x14\n" +
+	"\x05check\x18\v \x01(\tR\x05check\x12%\n" +
+	"\x0echeck_attempts\x18\f \x01(\x05R\rcheckAttempts\x12\x1d\n" +
+	"\n" +
+	"check_only\x18\r \x01(\bR\tcheckOnly\"\x1f\n" +
 	"\tDelivered\x12\x12\n" +
 	"\x04seqs\x18\x01 \x03(\x03R\x04seqs\"\xd0\x01\n" +
 	"\aReplied\x12+\n" +
@@ -1860,19 +1985,18 @@ const file_covey_v1_event_proto_rawDesc = "" +
 	"\x05model\x18\x02 \x01(\tR\x05model\"'\n" +
 	"\x06Pruned\x12\x1d\n" +
 	"\n" +
-	"before_seq\x18\x01 \x01(\x03R\tbeforeSeq\"\x9f\x01\n" +
+	"before_seq\x18\x01 \x01(\x03R\tbeforeSeq\"b\n" +
 	"\tCompacted\x12\x18\n" +
 	"\asummary\x18\x01 \x01(\tR\asummary\x12\x1d\n" +
 	"\n" +
-	"before_seq\x18\x02 \x01(\x03R\tbeforeSeq\x12%\n" +
-	"\x05usage\x18\x03 \x01(\v2\x0f.covey.v1.UsageR\x05usage\x12\x14\n" +
-	"\x05model\x18\x04 \x01(\tR\x05model\x12\x1c\n" +
-	"\tfruitless\x18\x05 \x01(\bR\tfruitless\"1\n" +
+	"before_seq\x18\x02 \x01(\x03R\tbeforeSeq\x12\x1c\n" +
+	"\tfruitless\x18\x03 \x01(\bR\tfruitless\"1\n" +
 	"\x13CompactionRequested\x12\x1a\n" +
-	"\boverflow\x18\x01 \x01(\bR\boverflow\"R\n" +
+	"\boverflow\x18\x01 \x01(\bR\boverflow\"j\n" +
 	"\x06Parked\x12\x16\n" +
 	"\x06reason\x18\x01 \x01(\tR\x06reason\x120\n" +
-	"\x05until\x18\x02 \x01(\v2\x1a.google.protobuf.TimestampR\x05until\"\t\n" +
+	"\x05until\x18\x02 \x01(\v2\x1a.google.protobuf.TimestampR\x05until\x12\x16\n" +
+	"\x06budget\x18\x03 \x01(\bR\x06budget\"\t\n" +
 	"\aResumed\"\x0e\n" +
 	"\fLoopDetected\"\x1c\n" +
 	"\x06Notice\x12\x12\n" +
@@ -1940,12 +2064,18 @@ var file_covey_v1_event_proto_goTypes = []any{
 	(*ToolResult)(nil),            // 25: covey.v1.ToolResult
 	(*Ask)(nil),                   // 26: covey.v1.Ask
 	(*Answer)(nil),                // 27: covey.v1.Answer
-	(*Attachment)(nil),            // 28: covey.v1.Attachment
-	(*Message)(nil),               // 29: covey.v1.Message
-	(*Usage)(nil),                 // 30: covey.v1.Usage
-	(*Todo)(nil),                  // 31: covey.v1.Todo
-	(*AskPolicy)(nil),             // 32: covey.v1.AskPolicy
-	(*FileChange)(nil),            // 33: covey.v1.FileChange
+	(*BatchStarted)(nil),          // 28: covey.v1.BatchStarted
+	(*TargetStarted)(nil),         // 29: covey.v1.TargetStarted
+	(*TargetEnded)(nil),           // 30: covey.v1.TargetEnded
+	(*Checked)(nil),               // 31: covey.v1.Checked
+	(*Budgets)(nil),               // 32: covey.v1.Budgets
+	(*Recalled)(nil),              // 33: covey.v1.Recalled
+	(*Attachment)(nil),            // 34: covey.v1.Attachment
+	(*Message)(nil),               // 35: covey.v1.Message
+	(*Usage)(nil),                 // 36: covey.v1.Usage
+	(*Todo)(nil),                  // 37: covey.v1.Todo
+	(*AskPolicy)(nil),             // 38: covey.v1.AskPolicy
+	(*FileChange)(nil),            // 39: covey.v1.FileChange
 }
 var file_covey_v1_event_proto_depIdxs = []int32{
 	24, // 0: covey.v1.Event.time:type_name -> google.protobuf.Timestamp
@@ -1974,23 +2104,28 @@ var file_covey_v1_event_proto_depIdxs = []int32{
 	18, // 23: covey.v1.Event.policy_changed:type_name -> covey.v1.PolicyChanged
 	15, // 24: covey.v1.Event.resumed:type_name -> covey.v1.Resumed
 	10, // 25: covey.v1.Event.spent:type_name -> covey.v1.Spent
-	28, // 26: covey.v1.Prompted.attachments:type_name -> covey.v1.Attachment
-	29, // 27: covey.v1.Replied.message:type_name -> covey.v1.Message
-	30, // 28: covey.v1.Replied.usage:type_name -> covey.v1.Usage
-	24, // 29: covey.v1.Replied.started:type_name -> google.protobuf.Timestamp
-	25, // 30: covey.v1.TaskReported.result:type_name -> covey.v1.ToolResult
-	31, // 31: covey.v1.TodosChanged.todos:type_name -> covey.v1.Todo
-	30, // 32: covey.v1.Spent.usage:type_name -> covey.v1.Usage
-	30, // 33: covey.v1.Compacted.usage:type_name -> covey.v1.Usage
-	24, // 34: covey.v1.Parked.until:type_name -> google.protobuf.Timestamp
-	32, // 35: covey.v1.PolicyChanged.policy:type_name -> covey.v1.AskPolicy
-	0,  // 36: covey.v1.Ended.outcome:type_name -> covey.v1.Outcome
-	33, // 37: covey.v1.Undone.changes:type_name -> covey.v1.FileChange
-	38, // [38:38] is the sub-list for method output_type
-	38, // [38:38] is the sub-list for method input_type
-	38, // [38:38] is the sub-list for extension type_name
-	38, // [38:38] is the sub-list for extension extendee
-	0,  // [0:38] is the sub-list for field type_name
+	28, // 26: covey.v1.Event.batch_started:type_name -> covey.v1.BatchStarted
+	29, // 27: covey.v1.Event.target_started:type_name -> covey.v1.TargetStarted
+	30, // 28: covey.v1.Event.target_ended:type_name -> covey.v1.TargetEnded
+	31, // 29: covey.v1.Event.checked:type_name -> covey.v1.Checked
+	32, // 30: covey.v1.Event.budgets:type_name -> covey.v1.Budgets
+	33, // 31: covey.v1.Event.recalled:type_name -> covey.v1.Recalled
+	34, // 32: covey.v1.Prompted.attachments:type_name -> covey.v1.Attachment
+	35, // 33: covey.v1.Replied.message:type_name -> covey.v1.Message
+	36, // 34: covey.v1.Replied.usage:type_name -> covey.v1.Usage
+	24, // 35: covey.v1.Replied.started:type_name -> google.protobuf.Timestamp
+	25, // 36: covey.v1.TaskReported.result:type_name -> covey.v1.ToolResult
+	37, // 37: covey.v1.TodosChanged.todos:type_name -> covey.v1.Todo
+	36, // 38: covey.v1.Spent.usage:type_name -> covey.v1.Usage
+	24, // 39: covey.v1.Parked.until:type_name -> google.protobuf.Timestamp
+	38, // 40: covey.v1.PolicyChanged.policy:type_name -> covey.v1.AskPolicy
+	0,  // 41: covey.v1.Ended.outcome:type_name -> covey.v1.Outcome
+	39, // 42: covey.v1.Undone.changes:type_name -> covey.v1.FileChange
+	43, // [43:43] is the sub-list for method output_type
+	43, // [43:43] is the sub-list for method input_type
+	43, // [43:43] is the sub-list for extension type_name
+	43, // [43:43] is the sub-list for extension extendee
+	0,  // [0:43] is the sub-list for field type_name
 }
 
 func init() { file_covey_v1_event_proto_init() }
@@ -1999,6 +2134,8 @@ func file_covey_v1_event_proto_init() {
 		return
 	}
 	file_covey_v1_ask_proto_init()
+	file_covey_v1_batch_proto_init()
+	file_covey_v1_memory_proto_init()
 	file_covey_v1_message_proto_init()
 	file_covey_v1_event_proto_msgTypes[0].OneofWrappers = []any{
 		(*Event_Created)(nil),
@@ -2026,6 +2163,12 @@ func file_covey_v1_event_proto_init() {
 		(*Event_PolicyChanged)(nil),
 		(*Event_Resumed)(nil),
 		(*Event_Spent)(nil),
+		(*Event_BatchStarted)(nil),
+		(*Event_TargetStarted)(nil),
+		(*Event_TargetEnded)(nil),
+		(*Event_Checked)(nil),
+		(*Event_Budgets)(nil),
+		(*Event_Recalled)(nil),
 	}
 	type x struct{}
 	out := protoimpl.TypeBuilder{

@@ -146,7 +146,8 @@ type PromptRequest struct {
 	// A random id that makes it safe to send the request again.
 	RequestId string `protobuf:"bytes,12,opt,name=request_id,json=requestId,proto3" json:"request_id,omitempty"`
 	// Hand the text to this subagent, as a task call, before the agent replies. The session must be idle.
-	Subagent      string `protobuf:"bytes,13,opt,name=subagent,proto3" json:"subagent,omitempty"`
+	Subagent      string   `protobuf:"bytes,13,opt,name=subagent,proto3" json:"subagent,omitempty"`
+	Budgets       *Budgets `protobuf:"bytes,14,opt,name=budgets,proto3" json:"budgets,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -272,6 +273,13 @@ func (x *PromptRequest) GetSubagent() string {
 	return ""
 }
 
+func (x *PromptRequest) GetBudgets() *Budgets {
+	if x != nil {
+		return x.Budgets
+	}
+	return nil
+}
+
 type PromptResponse struct {
 	state   protoimpl.MessageState `protogen:"open.v1"`
 	Session *Session               `protobuf:"bytes,1,opt,name=session,proto3" json:"session,omitempty"`
@@ -331,6 +339,7 @@ type ResumeRequest struct {
 	Caller    *Caller                `protobuf:"bytes,2,opt,name=caller,proto3" json:"caller,omitempty"`
 	// Unset keeps the session's policy.
 	Policy        *AskPolicy `protobuf:"bytes,3,opt,name=policy,proto3" json:"policy,omitempty"`
+	Budgets       *Budgets   `protobuf:"bytes,4,opt,name=budgets,proto3" json:"budgets,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -382,6 +391,13 @@ func (x *ResumeRequest) GetCaller() *Caller {
 func (x *ResumeRequest) GetPolicy() *AskPolicy {
 	if x != nil {
 		return x.Policy
+	}
+	return nil
+}
+
+func (x *ResumeRequest) GetBudgets() *Budgets {
+	if x != nil {
+		return x.Budgets
 	}
 	return nil
 }
@@ -2095,7 +2111,9 @@ type DiffRequest struct {
 	// For a subagent with unmerged work, the diff is of that work.
 	SessionId string `protobuf:"bytes,1,opt,name=session_id,json=sessionId,proto3" json:"session_id,omitempty"`
 	// Only what changed from this event on; 0 means the whole session.
-	FromSeq       int64 `protobuf:"varint,2,opt,name=from_seq,json=fromSeq,proto3" json:"from_seq,omitempty"`
+	FromSeq int64 `protobuf:"varint,2,opt,name=from_seq,json=fromSeq,proto3" json:"from_seq,omitempty"`
+	// Only what changed up to this event; 0 means to the end.
+	ToSeq         int64 `protobuf:"varint,3,opt,name=to_seq,json=toSeq,proto3" json:"to_seq,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -2140,6 +2158,13 @@ func (x *DiffRequest) GetSessionId() string {
 func (x *DiffRequest) GetFromSeq() int64 {
 	if x != nil {
 		return x.FromSeq
+	}
+	return 0
+}
+
+func (x *DiffRequest) GetToSeq() int64 {
+	if x != nil {
+		return x.ToSeq
 	}
 	return 0
 }
@@ -2549,8 +2574,9 @@ func (x *Check) GetDetail() string {
 
 type ShellRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// Its text is the command. It needs a caller and a request id, and its session must be idle.
+	// Its text is the command. It needs a request id and no caller of its own, and its session must be idle.
 	Prompt        *PromptRequest `protobuf:"bytes,1,opt,name=prompt,proto3" json:"prompt,omitempty"`
+	Caller        *Caller        `protobuf:"bytes,2,opt,name=caller,proto3" json:"caller,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -2588,6 +2614,13 @@ func (*ShellRequest) Descriptor() ([]byte, []int) {
 func (x *ShellRequest) GetPrompt() *PromptRequest {
 	if x != nil {
 		return x.Prompt
+	}
+	return nil
+}
+
+func (x *ShellRequest) GetCaller() *Caller {
+	if x != nil {
+		return x.Caller
 	}
 	return nil
 }
@@ -3044,11 +3077,494 @@ func (x *ReadFileResponse) GetGuard() string {
 	return ""
 }
 
+type StartBatchRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// As for Prompt, but it needs a request id, and no text or caller of its own.
+	Prompt        *PromptRequest `protobuf:"bytes,1,opt,name=prompt,proto3" json:"prompt,omitempty"`
+	Batch         *Batch         `protobuf:"bytes,2,opt,name=batch,proto3" json:"batch,omitempty"`
+	Caller        *Caller        `protobuf:"bytes,3,opt,name=caller,proto3" json:"caller,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *StartBatchRequest) Reset() {
+	*x = StartBatchRequest{}
+	mi := &file_covey_v1_service_proto_msgTypes[54]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *StartBatchRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*StartBatchRequest) ProtoMessage() {}
+
+func (x *StartBatchRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_covey_v1_service_proto_msgTypes[54]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use StartBatchRequest.ProtoReflect.Descriptor instead.
+func (*StartBatchRequest) Descriptor() ([]byte, []int) {
+	return file_covey_v1_service_proto_rawDescGZIP(), []int{54}
+}
+
+func (x *StartBatchRequest) GetPrompt() *PromptRequest {
+	if x != nil {
+		return x.Prompt
+	}
+	return nil
+}
+
+func (x *StartBatchRequest) GetBatch() *Batch {
+	if x != nil {
+		return x.Batch
+	}
+	return nil
+}
+
+func (x *StartBatchRequest) GetCaller() *Caller {
+	if x != nil {
+		return x.Caller
+	}
+	return nil
+}
+
+type StartBatchResponse struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Session       *Session               `protobuf:"bytes,1,opt,name=session,proto3" json:"session,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *StartBatchResponse) Reset() {
+	*x = StartBatchResponse{}
+	mi := &file_covey_v1_service_proto_msgTypes[55]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *StartBatchResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*StartBatchResponse) ProtoMessage() {}
+
+func (x *StartBatchResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_covey_v1_service_proto_msgTypes[55]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use StartBatchResponse.ProtoReflect.Descriptor instead.
+func (*StartBatchResponse) Descriptor() ([]byte, []int) {
+	return file_covey_v1_service_proto_rawDescGZIP(), []int{55}
+}
+
+func (x *StartBatchResponse) GetSession() *Session {
+	if x != nil {
+		return x.Session
+	}
+	return nil
+}
+
+type GetBatchRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	SessionId     string                 `protobuf:"bytes,1,opt,name=session_id,json=sessionId,proto3" json:"session_id,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *GetBatchRequest) Reset() {
+	*x = GetBatchRequest{}
+	mi := &file_covey_v1_service_proto_msgTypes[56]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *GetBatchRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*GetBatchRequest) ProtoMessage() {}
+
+func (x *GetBatchRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_covey_v1_service_proto_msgTypes[56]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use GetBatchRequest.ProtoReflect.Descriptor instead.
+func (*GetBatchRequest) Descriptor() ([]byte, []int) {
+	return file_covey_v1_service_proto_rawDescGZIP(), []int{56}
+}
+
+func (x *GetBatchRequest) GetSessionId() string {
+	if x != nil {
+		return x.SessionId
+	}
+	return ""
+}
+
+type GetBatchResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Batch *Batch                 `protobuf:"bytes,1,opt,name=batch,proto3" json:"batch,omitempty"`
+	// One for each of the batch's targets, in order.
+	Targets       []*TargetReport `protobuf:"bytes,2,rep,name=targets,proto3" json:"targets,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *GetBatchResponse) Reset() {
+	*x = GetBatchResponse{}
+	mi := &file_covey_v1_service_proto_msgTypes[57]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *GetBatchResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*GetBatchResponse) ProtoMessage() {}
+
+func (x *GetBatchResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_covey_v1_service_proto_msgTypes[57]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use GetBatchResponse.ProtoReflect.Descriptor instead.
+func (*GetBatchResponse) Descriptor() ([]byte, []int) {
+	return file_covey_v1_service_proto_rawDescGZIP(), []int{57}
+}
+
+func (x *GetBatchResponse) GetBatch() *Batch {
+	if x != nil {
+		return x.Batch
+	}
+	return nil
+}
+
+func (x *GetBatchResponse) GetTargets() []*TargetReport {
+	if x != nil {
+		return x.Targets
+	}
+	return nil
+}
+
+type ListMemoriesRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Project       string                 `protobuf:"bytes,1,opt,name=project,proto3" json:"project,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ListMemoriesRequest) Reset() {
+	*x = ListMemoriesRequest{}
+	mi := &file_covey_v1_service_proto_msgTypes[58]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ListMemoriesRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ListMemoriesRequest) ProtoMessage() {}
+
+func (x *ListMemoriesRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_covey_v1_service_proto_msgTypes[58]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ListMemoriesRequest.ProtoReflect.Descriptor instead.
+func (*ListMemoriesRequest) Descriptor() ([]byte, []int) {
+	return file_covey_v1_service_proto_rawDescGZIP(), []int{58}
+}
+
+func (x *ListMemoriesRequest) GetProject() string {
+	if x != nil {
+		return x.Project
+	}
+	return ""
+}
+
+type ListMemoriesResponse struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Memories      []*Memory              `protobuf:"bytes,1,rep,name=memories,proto3" json:"memories,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ListMemoriesResponse) Reset() {
+	*x = ListMemoriesResponse{}
+	mi := &file_covey_v1_service_proto_msgTypes[59]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ListMemoriesResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ListMemoriesResponse) ProtoMessage() {}
+
+func (x *ListMemoriesResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_covey_v1_service_proto_msgTypes[59]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ListMemoriesResponse.ProtoReflect.Descriptor instead.
+func (*ListMemoriesResponse) Descriptor() ([]byte, []int) {
+	return file_covey_v1_service_proto_rawDescGZIP(), []int{59}
+}
+
+func (x *ListMemoriesResponse) GetMemories() []*Memory {
+	if x != nil {
+		return x.Memories
+	}
+	return nil
+}
+
+type EditMemoryRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Project       string                 `protobuf:"bytes,1,opt,name=project,proto3" json:"project,omitempty"`
+	Id            string                 `protobuf:"bytes,2,opt,name=id,proto3" json:"id,omitempty"`
+	Text          string                 `protobuf:"bytes,3,opt,name=text,proto3" json:"text,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *EditMemoryRequest) Reset() {
+	*x = EditMemoryRequest{}
+	mi := &file_covey_v1_service_proto_msgTypes[60]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *EditMemoryRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*EditMemoryRequest) ProtoMessage() {}
+
+func (x *EditMemoryRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_covey_v1_service_proto_msgTypes[60]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use EditMemoryRequest.ProtoReflect.Descriptor instead.
+func (*EditMemoryRequest) Descriptor() ([]byte, []int) {
+	return file_covey_v1_service_proto_rawDescGZIP(), []int{60}
+}
+
+func (x *EditMemoryRequest) GetProject() string {
+	if x != nil {
+		return x.Project
+	}
+	return ""
+}
+
+func (x *EditMemoryRequest) GetId() string {
+	if x != nil {
+		return x.Id
+	}
+	return ""
+}
+
+func (x *EditMemoryRequest) GetText() string {
+	if x != nil {
+		return x.Text
+	}
+	return ""
+}
+
+type EditMemoryResponse struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *EditMemoryResponse) Reset() {
+	*x = EditMemoryResponse{}
+	mi := &file_covey_v1_service_proto_msgTypes[61]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *EditMemoryResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*EditMemoryResponse) ProtoMessage() {}
+
+func (x *EditMemoryResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_covey_v1_service_proto_msgTypes[61]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use EditMemoryResponse.ProtoReflect.Descriptor instead.
+func (*EditMemoryResponse) Descriptor() ([]byte, []int) {
+	return file_covey_v1_service_proto_rawDescGZIP(), []int{61}
+}
+
+type SearchSessionsRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Project       string                 `protobuf:"bytes,1,opt,name=project,proto3" json:"project,omitempty"`
+	Query         string                 `protobuf:"bytes,2,opt,name=query,proto3" json:"query,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *SearchSessionsRequest) Reset() {
+	*x = SearchSessionsRequest{}
+	mi := &file_covey_v1_service_proto_msgTypes[62]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *SearchSessionsRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*SearchSessionsRequest) ProtoMessage() {}
+
+func (x *SearchSessionsRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_covey_v1_service_proto_msgTypes[62]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use SearchSessionsRequest.ProtoReflect.Descriptor instead.
+func (*SearchSessionsRequest) Descriptor() ([]byte, []int) {
+	return file_covey_v1_service_proto_rawDescGZIP(), []int{62}
+}
+
+func (x *SearchSessionsRequest) GetProject() string {
+	if x != nil {
+		return x.Project
+	}
+	return ""
+}
+
+func (x *SearchSessionsRequest) GetQuery() string {
+	if x != nil {
+		return x.Query
+	}
+	return ""
+}
+
+type SearchSessionsResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The newest first; at most 50.
+	Passages      []*Passage `protobuf:"bytes,1,rep,name=passages,proto3" json:"passages,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *SearchSessionsResponse) Reset() {
+	*x = SearchSessionsResponse{}
+	mi := &file_covey_v1_service_proto_msgTypes[63]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *SearchSessionsResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*SearchSessionsResponse) ProtoMessage() {}
+
+func (x *SearchSessionsResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_covey_v1_service_proto_msgTypes[63]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use SearchSessionsResponse.ProtoReflect.Descriptor instead.
+func (*SearchSessionsResponse) Descriptor() ([]byte, []int) {
+	return file_covey_v1_service_proto_rawDescGZIP(), []int{63}
+}
+
+func (x *SearchSessionsResponse) GetPassages() []*Passage {
+	if x != nil {
+		return x.Passages
+	}
+	return nil
+}
+
 var File_covey_v1_service_proto protoreflect.FileDescriptor
 
 const file_covey_v1_service_proto_rawDesc = "" +
 	"\n" +
-	"\x16covey/v1/service.proto\x12\bcovey.v1\x1a\x12covey/v1/ask.proto\x1a\x14covey/v1/event.proto\x1a\x12covey/v1/mcp.proto\x1a\x16covey/v1/message.proto\x1a\x16covey/v1/session.proto\"\x9f\x03\n" +
+	"\x16covey/v1/service.proto\x12\bcovey.v1\x1a\x12covey/v1/ask.proto\x1a\x14covey/v1/batch.proto\x1a\x14covey/v1/event.proto\x1a\x12covey/v1/mcp.proto\x1a\x15covey/v1/memory.proto\x1a\x16covey/v1/message.proto\x1a\x16covey/v1/session.proto\"\xcc\x03\n" +
 	"\rPromptRequest\x12\x1d\n" +
 	"\n" +
 	"session_id\x18\x01 \x01(\tR\tsessionId\x12(\n" +
@@ -3066,15 +3582,17 @@ const file_covey_v1_service_proto_rawDesc = "" +
 	"steer_only\x18\v \x01(\bR\tsteerOnly\x12\x1d\n" +
 	"\n" +
 	"request_id\x18\f \x01(\tR\trequestId\x12\x1a\n" +
-	"\bsubagent\x18\r \x01(\tR\bsubagent\"O\n" +
+	"\bsubagent\x18\r \x01(\tR\bsubagent\x12+\n" +
+	"\abudgets\x18\x0e \x01(\v2\x11.covey.v1.BudgetsR\abudgets\"O\n" +
 	"\x0ePromptResponse\x12+\n" +
 	"\asession\x18\x01 \x01(\v2\x11.covey.v1.SessionR\asession\x12\x10\n" +
-	"\x03seq\x18\x02 \x01(\x03R\x03seq\"\x85\x01\n" +
+	"\x03seq\x18\x02 \x01(\x03R\x03seq\"\xb2\x01\n" +
 	"\rResumeRequest\x12\x1d\n" +
 	"\n" +
 	"session_id\x18\x01 \x01(\tR\tsessionId\x12(\n" +
 	"\x06caller\x18\x02 \x01(\v2\x10.covey.v1.CallerR\x06caller\x12+\n" +
-	"\x06policy\x18\x03 \x01(\v2\x13.covey.v1.AskPolicyR\x06policy\"=\n" +
+	"\x06policy\x18\x03 \x01(\v2\x13.covey.v1.AskPolicyR\x06policy\x12+\n" +
+	"\abudgets\x18\x04 \x01(\v2\x11.covey.v1.BudgetsR\abudgets\"=\n" +
 	"\x0eResumeResponse\x12+\n" +
 	"\asession\x18\x01 \x01(\v2\x11.covey.v1.SessionR\asession\".\n" +
 	"\rCancelRequest\x12\x1d\n" +
@@ -3179,11 +3697,12 @@ const file_covey_v1_service_proto_rawDesc = "" +
 	"\n" +
 	"session_id\x18\x01 \x01(\tR\tsessionId\">\n" +
 	"\fRedoResponse\x12.\n" +
-	"\achanges\x18\x01 \x03(\v2\x14.covey.v1.FileChangeR\achanges\"G\n" +
+	"\achanges\x18\x01 \x03(\v2\x14.covey.v1.FileChangeR\achanges\"^\n" +
 	"\vDiffRequest\x12\x1d\n" +
 	"\n" +
 	"session_id\x18\x01 \x01(\tR\tsessionId\x12\x19\n" +
-	"\bfrom_seq\x18\x02 \x01(\x03R\afromSeq\"$\n" +
+	"\bfrom_seq\x18\x02 \x01(\x03R\afromSeq\x12\x15\n" +
+	"\x06to_seq\x18\x03 \x01(\x03R\x05toSeq\"$\n" +
 	"\fDiffResponse\x12\x14\n" +
 	"\x05patch\x18\x01 \x01(\fR\x05patch\"O\n" +
 	"\x11ListModelsRequest\x12(\n" +
@@ -3211,9 +3730,10 @@ const file_covey_v1_service_proto_rawDesc = "" +
 	"\x05Check\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12(\n" +
 	"\x06health\x18\x02 \x01(\x0e2\x10.covey.v1.HealthR\x06health\x12\x16\n" +
-	"\x06detail\x18\x03 \x01(\tR\x06detail\"?\n" +
+	"\x06detail\x18\x03 \x01(\tR\x06detail\"i\n" +
 	"\fShellRequest\x12/\n" +
-	"\x06prompt\x18\x01 \x01(\v2\x17.covey.v1.PromptRequestR\x06prompt\"<\n" +
+	"\x06prompt\x18\x01 \x01(\v2\x17.covey.v1.PromptRequestR\x06prompt\x12(\n" +
+	"\x06caller\x18\x02 \x01(\v2\x10.covey.v1.CallerR\x06caller\"<\n" +
 	"\rShellResponse\x12+\n" +
 	"\asession\x18\x01 \x01(\v2\x11.covey.v1.SessionR\asession\"B\n" +
 	"\x16DescribeProjectRequest\x12(\n" +
@@ -3242,7 +3762,33 @@ const file_covey_v1_service_proto_rawDesc = "" +
 	"\baccepted\x18\x04 \x01(\tR\baccepted\"B\n" +
 	"\x10ReadFileResponse\x12\x18\n" +
 	"\acontent\x18\x01 \x01(\fR\acontent\x12\x14\n" +
-	"\x05guard\x18\x02 \x01(\tR\x05guard*r\n" +
+	"\x05guard\x18\x02 \x01(\tR\x05guard\"\x95\x01\n" +
+	"\x11StartBatchRequest\x12/\n" +
+	"\x06prompt\x18\x01 \x01(\v2\x17.covey.v1.PromptRequestR\x06prompt\x12%\n" +
+	"\x05batch\x18\x02 \x01(\v2\x0f.covey.v1.BatchR\x05batch\x12(\n" +
+	"\x06caller\x18\x03 \x01(\v2\x10.covey.v1.CallerR\x06caller\"A\n" +
+	"\x12StartBatchResponse\x12+\n" +
+	"\asession\x18\x01 \x01(\v2\x11.covey.v1.SessionR\asession\"0\n" +
+	"\x0fGetBatchRequest\x12\x1d\n" +
+	"\n" +
+	"session_id\x18\x01 \x01(\tR\tsessionId\"k\n" +
+	"\x10GetBatchResponse\x12%\n" +
+	"\x05batch\x18\x01 \x01(\v2\x0f.covey.v1.BatchR\x05batch\x120\n" +
+	"\atargets\x18\x02 \x03(\v2\x16.covey.v1.TargetReportR\atargets\"/\n" +
+	"\x13ListMemoriesRequest\x12\x18\n" +
+	"\aproject\x18\x01 \x01(\tR\aproject\"D\n" +
+	"\x14ListMemoriesResponse\x12,\n" +
+	"\bmemories\x18\x01 \x03(\v2\x10.covey.v1.MemoryR\bmemories\"Q\n" +
+	"\x11EditMemoryRequest\x12\x18\n" +
+	"\aproject\x18\x01 \x01(\tR\aproject\x12\x0e\n" +
+	"\x02id\x18\x02 \x01(\tR\x02id\x12\x12\n" +
+	"\x04text\x18\x03 \x01(\tR\x04text\"\x14\n" +
+	"\x12EditMemoryResponse\"G\n" +
+	"\x15SearchSessionsRequest\x12\x18\n" +
+	"\aproject\x18\x01 \x01(\tR\aproject\x12\x14\n" +
+	"\x05query\x18\x02 \x01(\tR\x05query\"G\n" +
+	"\x16SearchSessionsResponse\x12-\n" +
+	"\bpassages\x18\x01 \x03(\v2\x11.covey.v1.PassageR\bpassages*r\n" +
 	"\tDeltaKind\x12\x1a\n" +
 	"\x16DELTA_KIND_UNSPECIFIED\x10\x00\x12\x13\n" +
 	"\x0fDELTA_KIND_TEXT\x10\x01\x12\x18\n" +
@@ -3252,7 +3798,7 @@ const file_covey_v1_service_proto_rawDesc = "" +
 	"\x12HEALTH_UNSPECIFIED\x10\x00\x12\r\n" +
 	"\tHEALTH_OK\x10\x01\x12\x12\n" +
 	"\x0eHEALTH_WARNING\x10\x02\x12\x11\n" +
-	"\rHEALTH_BROKEN\x10\x032\xd9\x0f\n" +
+	"\rHEALTH_BROKEN\x10\x032\xd2\x12\n" +
 	"\fCoveyService\x12;\n" +
 	"\x06Prompt\x12\x17.covey.v1.PromptRequest\x1a\x18.covey.v1.PromptResponse\x12;\n" +
 	"\x06Resume\x12\x17.covey.v1.ResumeRequest\x1a\x18.covey.v1.ResumeResponse\x12;\n" +
@@ -3277,6 +3823,13 @@ const file_covey_v1_service_proto_rawDesc = "" +
 	"\x04Redo\x12\x15.covey.v1.RedoRequest\x1a\x16.covey.v1.RedoResponse\x127\n" +
 	"\x04Diff\x12\x15.covey.v1.DiffRequest\x1a\x16.covey.v1.DiffResponse0\x01\x12G\n" +
 	"\n" +
+	"StartBatch\x12\x1b.covey.v1.StartBatchRequest\x1a\x1c.covey.v1.StartBatchResponse\x12A\n" +
+	"\bGetBatch\x12\x19.covey.v1.GetBatchRequest\x1a\x1a.covey.v1.GetBatchResponse\x12M\n" +
+	"\fListMemories\x12\x1d.covey.v1.ListMemoriesRequest\x1a\x1e.covey.v1.ListMemoriesResponse\x12G\n" +
+	"\n" +
+	"EditMemory\x12\x1b.covey.v1.EditMemoryRequest\x1a\x1c.covey.v1.EditMemoryResponse\x12S\n" +
+	"\x0eSearchSessions\x12\x1f.covey.v1.SearchSessionsRequest\x1a .covey.v1.SearchSessionsResponse\x12G\n" +
+	"\n" +
 	"ListModels\x12\x1b.covey.v1.ListModelsRequest\x1a\x1c.covey.v1.ListModelsResponse\x12A\n" +
 	"\bDiagnose\x12\x19.covey.v1.DiagnoseRequest\x1a\x1a.covey.v1.DiagnoseResponse\x12V\n" +
 	"\x0fDescribeProject\x12 .covey.v1.DescribeProjectRequest\x1a!.covey.v1.DescribeProjectResponse\x12D\n" +
@@ -3299,7 +3852,7 @@ func file_covey_v1_service_proto_rawDescGZIP() []byte {
 }
 
 var file_covey_v1_service_proto_enumTypes = make([]protoimpl.EnumInfo, 2)
-var file_covey_v1_service_proto_msgTypes = make([]protoimpl.MessageInfo, 54)
+var file_covey_v1_service_proto_msgTypes = make([]protoimpl.MessageInfo, 64)
 var file_covey_v1_service_proto_goTypes = []any{
 	(DeltaKind)(0),                  // 0: covey.v1.DeltaKind
 	(Health)(0),                     // 1: covey.v1.Health
@@ -3357,122 +3910,158 @@ var file_covey_v1_service_proto_goTypes = []any{
 	(*ListFilesResponse)(nil),       // 53: covey.v1.ListFilesResponse
 	(*ReadFileRequest)(nil),         // 54: covey.v1.ReadFileRequest
 	(*ReadFileResponse)(nil),        // 55: covey.v1.ReadFileResponse
-	(*Caller)(nil),                  // 56: covey.v1.Caller
-	(*Attachment)(nil),              // 57: covey.v1.Attachment
-	(*AskPolicy)(nil),               // 58: covey.v1.AskPolicy
-	(*Session)(nil),                 // 59: covey.v1.Session
-	(*Event)(nil),                   // 60: covey.v1.Event
-	(*Ask)(nil),                     // 61: covey.v1.Ask
-	(*Answer)(nil),                  // 62: covey.v1.Answer
-	(*Approval)(nil),                // 63: covey.v1.Approval
-	(*FileChange)(nil),              // 64: covey.v1.FileChange
-	(*ListMcpServersRequest)(nil),   // 65: covey.v1.ListMcpServersRequest
-	(*GetMcpPromptRequest)(nil),     // 66: covey.v1.GetMcpPromptRequest
-	(*AuthorizeMcpRequest)(nil),     // 67: covey.v1.AuthorizeMcpRequest
-	(*ListMcpServersResponse)(nil),  // 68: covey.v1.ListMcpServersResponse
-	(*GetMcpPromptResponse)(nil),    // 69: covey.v1.GetMcpPromptResponse
-	(*AuthorizeMcpResponse)(nil),    // 70: covey.v1.AuthorizeMcpResponse
+	(*StartBatchRequest)(nil),       // 56: covey.v1.StartBatchRequest
+	(*StartBatchResponse)(nil),      // 57: covey.v1.StartBatchResponse
+	(*GetBatchRequest)(nil),         // 58: covey.v1.GetBatchRequest
+	(*GetBatchResponse)(nil),        // 59: covey.v1.GetBatchResponse
+	(*ListMemoriesRequest)(nil),     // 60: covey.v1.ListMemoriesRequest
+	(*ListMemoriesResponse)(nil),    // 61: covey.v1.ListMemoriesResponse
+	(*EditMemoryRequest)(nil),       // 62: covey.v1.EditMemoryRequest
+	(*EditMemoryResponse)(nil),      // 63: covey.v1.EditMemoryResponse
+	(*SearchSessionsRequest)(nil),   // 64: covey.v1.SearchSessionsRequest
+	(*SearchSessionsResponse)(nil),  // 65: covey.v1.SearchSessionsResponse
+	(*Caller)(nil),                  // 66: covey.v1.Caller
+	(*Attachment)(nil),              // 67: covey.v1.Attachment
+	(*AskPolicy)(nil),               // 68: covey.v1.AskPolicy
+	(*Budgets)(nil),                 // 69: covey.v1.Budgets
+	(*Session)(nil),                 // 70: covey.v1.Session
+	(*Event)(nil),                   // 71: covey.v1.Event
+	(*Ask)(nil),                     // 72: covey.v1.Ask
+	(*Answer)(nil),                  // 73: covey.v1.Answer
+	(*Approval)(nil),                // 74: covey.v1.Approval
+	(*FileChange)(nil),              // 75: covey.v1.FileChange
+	(*Batch)(nil),                   // 76: covey.v1.Batch
+	(*TargetReport)(nil),            // 77: covey.v1.TargetReport
+	(*Memory)(nil),                  // 78: covey.v1.Memory
+	(*Passage)(nil),                 // 79: covey.v1.Passage
+	(*ListMcpServersRequest)(nil),   // 80: covey.v1.ListMcpServersRequest
+	(*GetMcpPromptRequest)(nil),     // 81: covey.v1.GetMcpPromptRequest
+	(*AuthorizeMcpRequest)(nil),     // 82: covey.v1.AuthorizeMcpRequest
+	(*ListMcpServersResponse)(nil),  // 83: covey.v1.ListMcpServersResponse
+	(*GetMcpPromptResponse)(nil),    // 84: covey.v1.GetMcpPromptResponse
+	(*AuthorizeMcpResponse)(nil),    // 85: covey.v1.AuthorizeMcpResponse
 }
 var file_covey_v1_service_proto_depIdxs = []int32{
-	56, // 0: covey.v1.PromptRequest.caller:type_name -> covey.v1.Caller
-	57, // 1: covey.v1.PromptRequest.attachments:type_name -> covey.v1.Attachment
-	58, // 2: covey.v1.PromptRequest.policy:type_name -> covey.v1.AskPolicy
-	59, // 3: covey.v1.PromptResponse.session:type_name -> covey.v1.Session
-	56, // 4: covey.v1.ResumeRequest.caller:type_name -> covey.v1.Caller
-	58, // 5: covey.v1.ResumeRequest.policy:type_name -> covey.v1.AskPolicy
-	59, // 6: covey.v1.ResumeResponse.session:type_name -> covey.v1.Session
-	59, // 7: covey.v1.CancelResponse.session:type_name -> covey.v1.Session
-	56, // 8: covey.v1.CompactRequest.caller:type_name -> covey.v1.Caller
-	59, // 9: covey.v1.CompactResponse.session:type_name -> covey.v1.Session
-	60, // 10: covey.v1.WatchResponse.events:type_name -> covey.v1.Event
-	59, // 11: covey.v1.WatchResponse.sessions:type_name -> covey.v1.Session
-	12, // 12: covey.v1.WatchResponse.deltas:type_name -> covey.v1.Delta
-	0,  // 13: covey.v1.Delta.kind:type_name -> covey.v1.DeltaKind
-	60, // 14: covey.v1.ListEventsResponse.events:type_name -> covey.v1.Event
-	59, // 15: covey.v1.GetSessionResponse.session:type_name -> covey.v1.Session
-	59, // 16: covey.v1.ListSessionsResponse.sessions:type_name -> covey.v1.Session
-	59, // 17: covey.v1.RenameSessionResponse.session:type_name -> covey.v1.Session
-	59, // 18: covey.v1.ForkSessionResponse.session:type_name -> covey.v1.Session
-	60, // 19: covey.v1.ImportSessionRequest.events:type_name -> covey.v1.Event
-	59, // 20: covey.v1.ImportSessionResponse.session:type_name -> covey.v1.Session
-	61, // 21: covey.v1.ListAsksResponse.asks:type_name -> covey.v1.Ask
-	62, // 22: covey.v1.AnswerAskRequest.answer:type_name -> covey.v1.Answer
-	56, // 23: covey.v1.AnswerAskRequest.caller:type_name -> covey.v1.Caller
-	63, // 24: covey.v1.ListApprovalsResponse.approvals:type_name -> covey.v1.Approval
-	64, // 25: covey.v1.UndoResponse.changes:type_name -> covey.v1.FileChange
-	64, // 26: covey.v1.RedoResponse.changes:type_name -> covey.v1.FileChange
-	56, // 27: covey.v1.ListModelsRequest.caller:type_name -> covey.v1.Caller
-	43, // 28: covey.v1.ListModelsResponse.models:type_name -> covey.v1.Model
-	56, // 29: covey.v1.DiagnoseRequest.caller:type_name -> covey.v1.Caller
-	46, // 30: covey.v1.DiagnoseResponse.checks:type_name -> covey.v1.Check
-	1,  // 31: covey.v1.Check.health:type_name -> covey.v1.Health
-	2,  // 32: covey.v1.ShellRequest.prompt:type_name -> covey.v1.PromptRequest
-	59, // 33: covey.v1.ShellResponse.session:type_name -> covey.v1.Session
-	56, // 34: covey.v1.DescribeProjectRequest.caller:type_name -> covey.v1.Caller
-	51, // 35: covey.v1.DescribeProjectResponse.agents:type_name -> covey.v1.Agent
-	56, // 36: covey.v1.ListFilesRequest.caller:type_name -> covey.v1.Caller
-	56, // 37: covey.v1.ReadFileRequest.caller:type_name -> covey.v1.Caller
-	2,  // 38: covey.v1.CoveyService.Prompt:input_type -> covey.v1.PromptRequest
-	4,  // 39: covey.v1.CoveyService.Resume:input_type -> covey.v1.ResumeRequest
-	6,  // 40: covey.v1.CoveyService.Cancel:input_type -> covey.v1.CancelRequest
-	8,  // 41: covey.v1.CoveyService.Compact:input_type -> covey.v1.CompactRequest
-	47, // 42: covey.v1.CoveyService.Shell:input_type -> covey.v1.ShellRequest
-	10, // 43: covey.v1.CoveyService.Watch:input_type -> covey.v1.WatchRequest
-	13, // 44: covey.v1.CoveyService.ListEvents:input_type -> covey.v1.ListEventsRequest
-	15, // 45: covey.v1.CoveyService.GetSession:input_type -> covey.v1.GetSessionRequest
-	17, // 46: covey.v1.CoveyService.ListSessions:input_type -> covey.v1.ListSessionsRequest
-	19, // 47: covey.v1.CoveyService.RenameSession:input_type -> covey.v1.RenameSessionRequest
-	21, // 48: covey.v1.CoveyService.ForkSession:input_type -> covey.v1.ForkSessionRequest
-	23, // 49: covey.v1.CoveyService.DeleteSession:input_type -> covey.v1.DeleteSessionRequest
-	25, // 50: covey.v1.CoveyService.ImportSession:input_type -> covey.v1.ImportSessionRequest
-	27, // 51: covey.v1.CoveyService.ListAsks:input_type -> covey.v1.ListAsksRequest
-	29, // 52: covey.v1.CoveyService.AnswerAsk:input_type -> covey.v1.AnswerAskRequest
-	31, // 53: covey.v1.CoveyService.ListApprovals:input_type -> covey.v1.ListApprovalsRequest
-	33, // 54: covey.v1.CoveyService.RevokeApproval:input_type -> covey.v1.RevokeApprovalRequest
-	35, // 55: covey.v1.CoveyService.Undo:input_type -> covey.v1.UndoRequest
-	37, // 56: covey.v1.CoveyService.Redo:input_type -> covey.v1.RedoRequest
-	39, // 57: covey.v1.CoveyService.Diff:input_type -> covey.v1.DiffRequest
-	41, // 58: covey.v1.CoveyService.ListModels:input_type -> covey.v1.ListModelsRequest
-	44, // 59: covey.v1.CoveyService.Diagnose:input_type -> covey.v1.DiagnoseRequest
-	49, // 60: covey.v1.CoveyService.DescribeProject:input_type -> covey.v1.DescribeProjectRequest
-	52, // 61: covey.v1.CoveyService.ListFiles:input_type -> covey.v1.ListFilesRequest
-	54, // 62: covey.v1.CoveyService.ReadFile:input_type -> covey.v1.ReadFileRequest
-	65, // 63: covey.v1.CoveyService.ListMcpServers:input_type -> covey.v1.ListMcpServersRequest
-	66, // 64: covey.v1.CoveyService.GetMcpPrompt:input_type -> covey.v1.GetMcpPromptRequest
-	67, // 65: covey.v1.CoveyService.AuthorizeMcp:input_type -> covey.v1.AuthorizeMcpRequest
-	3,  // 66: covey.v1.CoveyService.Prompt:output_type -> covey.v1.PromptResponse
-	5,  // 67: covey.v1.CoveyService.Resume:output_type -> covey.v1.ResumeResponse
-	7,  // 68: covey.v1.CoveyService.Cancel:output_type -> covey.v1.CancelResponse
-	9,  // 69: covey.v1.CoveyService.Compact:output_type -> covey.v1.CompactResponse
-	48, // 70: covey.v1.CoveyService.Shell:output_type -> covey.v1.ShellResponse
-	11, // 71: covey.v1.CoveyService.Watch:output_type -> covey.v1.WatchResponse
-	14, // 72: covey.v1.CoveyService.ListEvents:output_type -> covey.v1.ListEventsResponse
-	16, // 73: covey.v1.CoveyService.GetSession:output_type -> covey.v1.GetSessionResponse
-	18, // 74: covey.v1.CoveyService.ListSessions:output_type -> covey.v1.ListSessionsResponse
-	20, // 75: covey.v1.CoveyService.RenameSession:output_type -> covey.v1.RenameSessionResponse
-	22, // 76: covey.v1.CoveyService.ForkSession:output_type -> covey.v1.ForkSessionResponse
-	24, // 77: covey.v1.CoveyService.DeleteSession:output_type -> covey.v1.DeleteSessionResponse
-	26, // 78: covey.v1.CoveyService.ImportSession:output_type -> covey.v1.ImportSessionResponse
-	28, // 79: covey.v1.CoveyService.ListAsks:output_type -> covey.v1.ListAsksResponse
-	30, // 80: covey.v1.CoveyService.AnswerAsk:output_type -> covey.v1.AnswerAskResponse
-	32, // 81: covey.v1.CoveyService.ListApprovals:output_type -> covey.v1.ListApprovalsResponse
-	34, // 82: covey.v1.CoveyService.RevokeApproval:output_type -> covey.v1.RevokeApprovalResponse
-	36, // 83: covey.v1.CoveyService.Undo:output_type -> covey.v1.UndoResponse
-	38, // 84: covey.v1.CoveyService.Redo:output_type -> covey.v1.RedoResponse
-	40, // 85: covey.v1.CoveyService.Diff:output_type -> covey.v1.DiffResponse
-	42, // 86: covey.v1.CoveyService.ListModels:output_type -> covey.v1.ListModelsResponse
-	45, // 87: covey.v1.CoveyService.Diagnose:output_type -> covey.v1.DiagnoseResponse
-	50, // 88: covey.v1.CoveyService.DescribeProject:output_type -> covey.v1.DescribeProjectResponse
-	53, // 89: covey.v1.CoveyService.ListFiles:output_type -> covey.v1.ListFilesResponse
-	55, // 90: covey.v1.CoveyService.ReadFile:output_type -> covey.v1.ReadFileResponse
-	68, // 91: covey.v1.CoveyService.ListMcpServers:output_type -> covey.v1.ListMcpServersResponse
-	69, // 92: covey.v1.CoveyService.GetMcpPrompt:output_type -> covey.v1.GetMcpPromptResponse
-	70, // 93: covey.v1.CoveyService.AuthorizeMcp:output_type -> covey.v1.AuthorizeMcpResponse
-	66, // [66:94] is the sub-list for method output_type
-	38, // [38:66] is the sub-list for method input_type
-	38, // [38:38] is the sub-list for extension type_name
-	38, // [38:38] is the sub-list for extension extendee
-	0,  // [0:38] is the sub-list for field type_name
+	66, // 0: covey.v1.PromptRequest.caller:type_name -> covey.v1.Caller
+	67, // 1: covey.v1.PromptRequest.attachments:type_name -> covey.v1.Attachment
+	68, // 2: covey.v1.PromptRequest.policy:type_name -> covey.v1.AskPolicy
+	69, // 3: covey.v1.PromptRequest.budgets:type_name -> covey.v1.Budgets
+	70, // 4: covey.v1.PromptResponse.session:type_name -> covey.v1.Session
+	66, // 5: covey.v1.ResumeRequest.caller:type_name -> covey.v1.Caller
+	68, // 6: covey.v1.ResumeRequest.policy:type_name -> covey.v1.AskPolicy
+	69, // 7: covey.v1.ResumeRequest.budgets:type_name -> covey.v1.Budgets
+	70, // 8: covey.v1.ResumeResponse.session:type_name -> covey.v1.Session
+	70, // 9: covey.v1.CancelResponse.session:type_name -> covey.v1.Session
+	66, // 10: covey.v1.CompactRequest.caller:type_name -> covey.v1.Caller
+	70, // 11: covey.v1.CompactResponse.session:type_name -> covey.v1.Session
+	71, // 12: covey.v1.WatchResponse.events:type_name -> covey.v1.Event
+	70, // 13: covey.v1.WatchResponse.sessions:type_name -> covey.v1.Session
+	12, // 14: covey.v1.WatchResponse.deltas:type_name -> covey.v1.Delta
+	0,  // 15: covey.v1.Delta.kind:type_name -> covey.v1.DeltaKind
+	71, // 16: covey.v1.ListEventsResponse.events:type_name -> covey.v1.Event
+	70, // 17: covey.v1.GetSessionResponse.session:type_name -> covey.v1.Session
+	70, // 18: covey.v1.ListSessionsResponse.sessions:type_name -> covey.v1.Session
+	70, // 19: covey.v1.RenameSessionResponse.session:type_name -> covey.v1.Session
+	70, // 20: covey.v1.ForkSessionResponse.session:type_name -> covey.v1.Session
+	71, // 21: covey.v1.ImportSessionRequest.events:type_name -> covey.v1.Event
+	70, // 22: covey.v1.ImportSessionResponse.session:type_name -> covey.v1.Session
+	72, // 23: covey.v1.ListAsksResponse.asks:type_name -> covey.v1.Ask
+	73, // 24: covey.v1.AnswerAskRequest.answer:type_name -> covey.v1.Answer
+	66, // 25: covey.v1.AnswerAskRequest.caller:type_name -> covey.v1.Caller
+	74, // 26: covey.v1.ListApprovalsResponse.approvals:type_name -> covey.v1.Approval
+	75, // 27: covey.v1.UndoResponse.changes:type_name -> covey.v1.FileChange
+	75, // 28: covey.v1.RedoResponse.changes:type_name -> covey.v1.FileChange
+	66, // 29: covey.v1.ListModelsRequest.caller:type_name -> covey.v1.Caller
+	43, // 30: covey.v1.ListModelsResponse.models:type_name -> covey.v1.Model
+	66, // 31: covey.v1.DiagnoseRequest.caller:type_name -> covey.v1.Caller
+	46, // 32: covey.v1.DiagnoseResponse.checks:type_name -> covey.v1.Check
+	1,  // 33: covey.v1.Check.health:type_name -> covey.v1.Health
+	2,  // 34: covey.v1.ShellRequest.prompt:type_name -> covey.v1.PromptRequest
+	66, // 35: covey.v1.ShellRequest.caller:type_name -> covey.v1.Caller
+	70, // 36: covey.v1.ShellResponse.session:type_name -> covey.v1.Session
+	66, // 37: covey.v1.DescribeProjectRequest.caller:type_name -> covey.v1.Caller
+	51, // 38: covey.v1.DescribeProjectResponse.agents:type_name -> covey.v1.Agent
+	66, // 39: covey.v1.ListFilesRequest.caller:type_name -> covey.v1.Caller
+	66, // 40: covey.v1.ReadFileRequest.caller:type_name -> covey.v1.Caller
+	2,  // 41: covey.v1.StartBatchRequest.prompt:type_name -> covey.v1.PromptRequest
+	76, // 42: covey.v1.StartBatchRequest.batch:type_name -> covey.v1.Batch
+	66, // 43: covey.v1.StartBatchRequest.caller:type_name -> covey.v1.Caller
+	70, // 44: covey.v1.StartBatchResponse.session:type_name -> covey.v1.Session
+	76, // 45: covey.v1.GetBatchResponse.batch:type_name -> covey.v1.Batch
+	77, // 46: covey.v1.GetBatchResponse.targets:type_name -> covey.v1.TargetReport
+	78, // 47: covey.v1.ListMemoriesResponse.memories:type_name -> covey.v1.Memory
+	79, // 48: covey.v1.SearchSessionsResponse.passages:type_name -> covey.v1.Passage
+	2,  // 49: covey.v1.CoveyService.Prompt:input_type -> covey.v1.PromptRequest
+	4,  // 50: covey.v1.CoveyService.Resume:input_type -> covey.v1.ResumeRequest
+	6,  // 51: covey.v1.CoveyService.Cancel:input_type -> covey.v1.CancelRequest
+	8,  // 52: covey.v1.CoveyService.Compact:input_type -> covey.v1.CompactRequest
+	47, // 53: covey.v1.CoveyService.Shell:input_type -> covey.v1.ShellRequest
+	10, // 54: covey.v1.CoveyService.Watch:input_type -> covey.v1.WatchRequest
+	13, // 55: covey.v1.CoveyService.ListEvents:input_type -> covey.v1.ListEventsRequest
+	15, // 56: covey.v1.CoveyService.GetSession:input_type -> covey.v1.GetSessionRequest
+	17, // 57: covey.v1.CoveyService.ListSessions:input_type -> covey.v1.ListSessionsRequest
+	19, // 58: covey.v1.CoveyService.RenameSession:input_type -> covey.v1.RenameSessionRequest
+	21, // 59: covey.v1.CoveyService.ForkSession:input_type -> covey.v1.ForkSessionRequest
+	23, // 60: covey.v1.CoveyService.DeleteSession:input_type -> covey.v1.DeleteSessionRequest
+	25, // 61: covey.v1.CoveyService.ImportSession:input_type -> covey.v1.ImportSessionRequest
+	27, // 62: covey.v1.CoveyService.ListAsks:input_type -> covey.v1.ListAsksRequest
+	29, // 63: covey.v1.CoveyService.AnswerAsk:input_type -> covey.v1.AnswerAskRequest
+	31, // 64: covey.v1.CoveyService.ListApprovals:input_type -> covey.v1.ListApprovalsRequest
+	33, // 65: covey.v1.CoveyService.RevokeApproval:input_type -> covey.v1.RevokeApprovalRequest
+	35, // 66: covey.v1.CoveyService.Undo:input_type -> covey.v1.UndoRequest
+	37, // 67: covey.v1.CoveyService.Redo:input_type -> covey.v1.RedoRequest
+	39, // 68: covey.v1.CoveyService.Diff:input_type -> covey.v1.DiffRequest
+	56, // 69: covey.v1.CoveyService.StartBatch:input_type -> covey.v1.StartBatchRequest
+	58, // 70: covey.v1.CoveyService.GetBatch:input_type -> covey.v1.GetBatchRequest
+	60, // 71: covey.v1.CoveyService.ListMemories:input_type -> covey.v1.ListMemoriesRequest
+	62, // 72: covey.v1.CoveyService.EditMemory:input_type -> covey.v1.EditMemoryRequest
+	64, // 73: covey.v1.CoveyService.SearchSessions:input_type -> covey.v1.SearchSessionsRequest
+	41, // 74: covey.v1.CoveyService.ListModels:input_type -> covey.v1.ListModelsRequest
+	44, // 75: covey.v1.CoveyService.Diagnose:input_type -> covey.v1.DiagnoseRequest
+	49, // 76: covey.v1.CoveyService.DescribeProject:input_type -> covey.v1.DescribeProjectRequest
+	52, // 77: covey.v1.CoveyService.ListFiles:input_type -> covey.v1.ListFilesRequest
+	54, // 78: covey.v1.CoveyService.ReadFile:input_type -> covey.v1.ReadFileRequest
+	80, // 79: covey.v1.CoveyService.ListMcpServers:input_type -> covey.v1.ListMcpServersRequest
+	81, // 80: covey.v1.CoveyService.GetMcpPrompt:input_type -> covey.v1.GetMcpPromptRequest
+	82, // 81: covey.v1.CoveyService.AuthorizeMcp:input_type -> covey.v1.AuthorizeMcpRequest
+	3,  // 82: covey.v1.CoveyService.Prompt:output_type -> covey.v1.PromptResponse
+	5,  // 83: covey.v1.CoveyService.Resume:output_type -> covey.v1.ResumeResponse
+	7,  // 84: covey.v1.CoveyService.Cancel:output_type -> covey.v1.CancelResponse
+	9,  // 85: covey.v1.CoveyService.Compact:output_type -> covey.v1.CompactResponse
+	48, // 86: covey.v1.CoveyService.Shell:output_type -> covey.v1.ShellResponse
+	11, // 87: covey.v1.CoveyService.Watch:output_type -> covey.v1.WatchResponse
+	14, // 88: covey.v1.CoveyService.ListEvents:output_type -> covey.v1.ListEventsResponse
+	16, // 89: covey.v1.CoveyService.GetSession:output_type -> covey.v1.GetSessionResponse
+	18, // 90: covey.v1.CoveyService.ListSessions:output_type -> covey.v1.ListSessionsResponse
+	20, // 91: covey.v1.CoveyService.RenameSession:output_type -> covey.v1.RenameSessionResponse
+	22, // 92: covey.v1.CoveyService.ForkSession:output_type -> covey.v1.ForkSessionResponse
+	24, // 93: covey.v1.CoveyService.DeleteSession:output_type -> covey.v1.DeleteSessionResponse
+	26, // 94: covey.v1.CoveyService.ImportSession:output_type -> covey.v1.ImportSessionResponse
+	28, // 95: covey.v1.CoveyService.ListAsks:output_type -> covey.v1.ListAsksResponse
+	30, // 96: covey.v1.CoveyService.AnswerAsk:output_type -> covey.v1.AnswerAskResponse
+	32, // 97: covey.v1.CoveyService.ListApprovals:output_type -> covey.v1.ListApprovalsResponse
+	34, // 98: covey.v1.CoveyService.RevokeApproval:output_type -> covey.v1.RevokeApprovalResponse
+	36, // 99: covey.v1.CoveyService.Undo:output_type -> covey.v1.UndoResponse
+	38, // 100: covey.v1.CoveyService.Redo:output_type -> covey.v1.RedoResponse
+	40, // 101: covey.v1.CoveyService.Diff:output_type -> covey.v1.DiffResponse
+	57, // 102: covey.v1.CoveyService.StartBatch:output_type -> covey.v1.StartBatchResponse
+	59, // 103: covey.v1.CoveyService.GetBatch:output_type -> covey.v1.GetBatchResponse
+	61, // 104: covey.v1.CoveyService.ListMemories:output_type -> covey.v1.ListMemoriesResponse
+	63, // 105: covey.v1.CoveyService.EditMemory:output_type -> covey.v1.EditMemoryResponse
+	65, // 106: covey.v1.CoveyService.SearchSessions:output_type -> covey.v1.SearchSessionsResponse
+	42, // 107: covey.v1.CoveyService.ListModels:output_type -> covey.v1.ListModelsResponse
+	45, // 108: covey.v1.CoveyService.Diagnose:output_type -> covey.v1.DiagnoseResponse
+	50, // 109: covey.v1.CoveyService.DescribeProject:output_type -> covey.v1.DescribeProjectResponse
+	53, // 110: covey.v1.CoveyService.ListFiles:output_type -> covey.v1.ListFilesResponse
+	55, // 111: covey.v1.CoveyService.ReadFile:output_type -> covey.v1.ReadFileResponse
+	83, // 112: covey.v1.CoveyService.ListMcpServers:output_type -> covey.v1.ListMcpServersResponse
+	84, // 113: covey.v1.CoveyService.GetMcpPrompt:output_type -> covey.v1.GetMcpPromptResponse
+	85, // 114: covey.v1.CoveyService.AuthorizeMcp:output_type -> covey.v1.AuthorizeMcpResponse
+	82, // [82:115] is the sub-list for method output_type
+	49, // [49:82] is the sub-list for method input_type
+	49, // [49:49] is the sub-list for extension type_name
+	49, // [49:49] is the sub-list for extension extendee
+	0,  // [0:49] is the sub-list for field type_name
 }
 
 func init() { file_covey_v1_service_proto_init() }
@@ -3481,8 +4070,10 @@ func file_covey_v1_service_proto_init() {
 		return
 	}
 	file_covey_v1_ask_proto_init()
+	file_covey_v1_batch_proto_init()
 	file_covey_v1_event_proto_init()
 	file_covey_v1_mcp_proto_init()
+	file_covey_v1_memory_proto_init()
 	file_covey_v1_message_proto_init()
 	file_covey_v1_session_proto_init()
 	file_covey_v1_service_proto_msgTypes[41].OneofWrappers = []any{}
@@ -3492,7 +4083,7 @@ func file_covey_v1_service_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_covey_v1_service_proto_rawDesc), len(file_covey_v1_service_proto_rawDesc)),
 			NumEnums:      2,
-			NumMessages:   54,
+			NumMessages:   64,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

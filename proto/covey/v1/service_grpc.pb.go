@@ -39,6 +39,11 @@ const (
 	CoveyService_Undo_FullMethodName            = "/covey.v1.CoveyService/Undo"
 	CoveyService_Redo_FullMethodName            = "/covey.v1.CoveyService/Redo"
 	CoveyService_Diff_FullMethodName            = "/covey.v1.CoveyService/Diff"
+	CoveyService_StartBatch_FullMethodName      = "/covey.v1.CoveyService/StartBatch"
+	CoveyService_GetBatch_FullMethodName        = "/covey.v1.CoveyService/GetBatch"
+	CoveyService_ListMemories_FullMethodName    = "/covey.v1.CoveyService/ListMemories"
+	CoveyService_EditMemory_FullMethodName      = "/covey.v1.CoveyService/EditMemory"
+	CoveyService_SearchSessions_FullMethodName  = "/covey.v1.CoveyService/SearchSessions"
 	CoveyService_ListModels_FullMethodName      = "/covey.v1.CoveyService/ListModels"
 	CoveyService_Diagnose_FullMethodName        = "/covey.v1.CoveyService/Diagnose"
 	CoveyService_DescribeProject_FullMethodName = "/covey.v1.CoveyService/DescribeProject"
@@ -85,6 +90,15 @@ type CoveyServiceClient interface {
 	Undo(ctx context.Context, in *UndoRequest, opts ...grpc.CallOption) (*UndoResponse, error)
 	Redo(ctx context.Context, in *RedoRequest, opts ...grpc.CallOption) (*RedoResponse, error)
 	Diff(ctx context.Context, in *DiffRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[DiffResponse], error)
+	// StartBatch starts a turn that runs a map or a best, with no model in charge.
+	StartBatch(ctx context.Context, in *StartBatchRequest, opts ...grpc.CallOption) (*StartBatchResponse, error)
+	// GetBatch reports on a session's latest map or best.
+	GetBatch(ctx context.Context, in *GetBatchRequest, opts ...grpc.CallOption) (*GetBatchResponse, error)
+	ListMemories(ctx context.Context, in *ListMemoriesRequest, opts ...grpc.CallOption) (*ListMemoriesResponse, error)
+	// EditMemory replaces a memory's text, or forgets it if the text is empty.
+	EditMemory(ctx context.Context, in *EditMemoryRequest, opts ...grpc.CallOption) (*EditMemoryResponse, error)
+	// SearchSessions finds the turns whose prompt or answer holds every word of a query.
+	SearchSessions(ctx context.Context, in *SearchSessionsRequest, opts ...grpc.CallOption) (*SearchSessionsResponse, error)
 	ListModels(ctx context.Context, in *ListModelsRequest, opts ...grpc.CallOption) (*ListModelsResponse, error)
 	Diagnose(ctx context.Context, in *DiagnoseRequest, opts ...grpc.CallOption) (*DiagnoseResponse, error)
 	// DescribeProject says what a prompt may choose from, and begins to prepare the project for one.
@@ -329,6 +343,56 @@ func (c *coveyServiceClient) Diff(ctx context.Context, in *DiffRequest, opts ...
 // This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
 type CoveyService_DiffClient = grpc.ServerStreamingClient[DiffResponse]
 
+func (c *coveyServiceClient) StartBatch(ctx context.Context, in *StartBatchRequest, opts ...grpc.CallOption) (*StartBatchResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(StartBatchResponse)
+	err := c.cc.Invoke(ctx, CoveyService_StartBatch_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *coveyServiceClient) GetBatch(ctx context.Context, in *GetBatchRequest, opts ...grpc.CallOption) (*GetBatchResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(GetBatchResponse)
+	err := c.cc.Invoke(ctx, CoveyService_GetBatch_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *coveyServiceClient) ListMemories(ctx context.Context, in *ListMemoriesRequest, opts ...grpc.CallOption) (*ListMemoriesResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(ListMemoriesResponse)
+	err := c.cc.Invoke(ctx, CoveyService_ListMemories_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *coveyServiceClient) EditMemory(ctx context.Context, in *EditMemoryRequest, opts ...grpc.CallOption) (*EditMemoryResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(EditMemoryResponse)
+	err := c.cc.Invoke(ctx, CoveyService_EditMemory_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *coveyServiceClient) SearchSessions(ctx context.Context, in *SearchSessionsRequest, opts ...grpc.CallOption) (*SearchSessionsResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(SearchSessionsResponse)
+	err := c.cc.Invoke(ctx, CoveyService_SearchSessions_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
 func (c *coveyServiceClient) ListModels(ctx context.Context, in *ListModelsRequest, opts ...grpc.CallOption) (*ListModelsResponse, error) {
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
 	out := new(ListModelsResponse)
@@ -454,6 +518,15 @@ type CoveyServiceServer interface {
 	Undo(context.Context, *UndoRequest) (*UndoResponse, error)
 	Redo(context.Context, *RedoRequest) (*RedoResponse, error)
 	Diff(*DiffRequest, grpc.ServerStreamingServer[DiffResponse]) error
+	// StartBatch starts a turn that runs a map or a best, with no model in charge.
+	StartBatch(context.Context, *StartBatchRequest) (*StartBatchResponse, error)
+	// GetBatch reports on a session's latest map or best.
+	GetBatch(context.Context, *GetBatchRequest) (*GetBatchResponse, error)
+	ListMemories(context.Context, *ListMemoriesRequest) (*ListMemoriesResponse, error)
+	// EditMemory replaces a memory's text, or forgets it if the text is empty.
+	EditMemory(context.Context, *EditMemoryRequest) (*EditMemoryResponse, error)
+	// SearchSessions finds the turns whose prompt or answer holds every word of a query.
+	SearchSessions(context.Context, *SearchSessionsRequest) (*SearchSessionsResponse, error)
 	ListModels(context.Context, *ListModelsRequest) (*ListModelsResponse, error)
 	Diagnose(context.Context, *DiagnoseRequest) (*DiagnoseResponse, error)
 	// DescribeProject says what a prompt may choose from, and begins to prepare the project for one.
@@ -536,6 +609,21 @@ func (UnimplementedCoveyServiceServer) Redo(context.Context, *RedoRequest) (*Red
 }
 func (UnimplementedCoveyServiceServer) Diff(*DiffRequest, grpc.ServerStreamingServer[DiffResponse]) error {
 	return status.Error(codes.Unimplemented, "method Diff not implemented")
+}
+func (UnimplementedCoveyServiceServer) StartBatch(context.Context, *StartBatchRequest) (*StartBatchResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method StartBatch not implemented")
+}
+func (UnimplementedCoveyServiceServer) GetBatch(context.Context, *GetBatchRequest) (*GetBatchResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method GetBatch not implemented")
+}
+func (UnimplementedCoveyServiceServer) ListMemories(context.Context, *ListMemoriesRequest) (*ListMemoriesResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method ListMemories not implemented")
+}
+func (UnimplementedCoveyServiceServer) EditMemory(context.Context, *EditMemoryRequest) (*EditMemoryResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method EditMemory not implemented")
+}
+func (UnimplementedCoveyServiceServer) SearchSessions(context.Context, *SearchSessionsRequest) (*SearchSessionsResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method SearchSessions not implemented")
 }
 func (UnimplementedCoveyServiceServer) ListModels(context.Context, *ListModelsRequest) (*ListModelsResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method ListModels not implemented")
@@ -917,6 +1005,96 @@ func _CoveyService_Diff_Handler(srv interface{}, stream grpc.ServerStream) error
 // This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
 type CoveyService_DiffServer = grpc.ServerStreamingServer[DiffResponse]
 
+func _CoveyService_StartBatch_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(StartBatchRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(CoveyServiceServer).StartBatch(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: CoveyService_StartBatch_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(CoveyServiceServer).StartBatch(ctx, req.(*StartBatchRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _CoveyService_GetBatch_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(GetBatchRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(CoveyServiceServer).GetBatch(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: CoveyService_GetBatch_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(CoveyServiceServer).GetBatch(ctx, req.(*GetBatchRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _CoveyService_ListMemories_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(ListMemoriesRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(CoveyServiceServer).ListMemories(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: CoveyService_ListMemories_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(CoveyServiceServer).ListMemories(ctx, req.(*ListMemoriesRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _CoveyService_EditMemory_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(EditMemoryRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(CoveyServiceServer).EditMemory(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: CoveyService_EditMemory_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(CoveyServiceServer).EditMemory(ctx, req.(*EditMemoryRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _CoveyService_SearchSessions_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(SearchSessionsRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(CoveyServiceServer).SearchSessions(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: CoveyService_SearchSessions_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(CoveyServiceServer).SearchSessions(ctx, req.(*SearchSessionsRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
 func _CoveyService_ListModels_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
 	in := new(ListModelsRequest)
 	if err := dec(in); err != nil {
@@ -1128,6 +1306,26 @@ var CoveyService_ServiceDesc = grpc.ServiceDesc{
 		{
 			MethodName: "Redo",
 			Handler:    _CoveyService_Redo_Handler,
+		},
+		{
+			MethodName: "StartBatch",
+			Handler:    _CoveyService_StartBatch_Handler,
+		},
+		{
+			MethodName: "GetBatch",
+			Handler:    _CoveyService_GetBatch_Handler,
+		},
+		{
+			MethodName: "ListMemories",
+			Handler:    _CoveyService_ListMemories_Handler,
+		},
+		{
+			MethodName: "EditMemory",
+			Handler:    _CoveyService_EditMemory_Handler,
+		},
+		{
+			MethodName: "SearchSessions",
+			Handler:    _CoveyService_SearchSessions_Handler,
 		},
 		{
 			MethodName: "ListModels",

@@ -127,9 +127,13 @@ type Session struct {
 	// How many paths the latest turn changed.
 	ChangedFiles int64 `protobuf:"varint,26,opt,name=changed_files,json=changedFiles,proto3" json:"changed_files,omitempty"`
 	// The parts of the log that undo took out of the conversation.
-	Undone        []*SeqRange `protobuf:"bytes,27,rep,name=undone,proto3" json:"undone,omitempty"`
-	Depth         int32       `protobuf:"varint,28,opt,name=depth,proto3" json:"depth,omitempty"`
-	Tenant        string      `protobuf:"bytes,29,opt,name=tenant,proto3" json:"tenant,omitempty"`
+	Undone []*SeqRange `protobuf:"bytes,27,rep,name=undone,proto3" json:"undone,omitempty"`
+	Depth  int32       `protobuf:"varint,28,opt,name=depth,proto3" json:"depth,omitempty"`
+	Tenant string      `protobuf:"bytes,29,opt,name=tenant,proto3" json:"tenant,omitempty"`
+	// Of the map or best that is running.
+	Batch *BatchProgress `protobuf:"bytes,30,opt,name=batch,proto3" json:"batch,omitempty"`
+	// It is parked until its budget is raised.
+	OverBudget    bool `protobuf:"varint,31,opt,name=over_budget,json=overBudget,proto3" json:"over_budget,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -367,6 +371,20 @@ func (x *Session) GetTenant() string {
 	return ""
 }
 
+func (x *Session) GetBatch() *BatchProgress {
+	if x != nil {
+		return x.Batch
+	}
+	return nil
+}
+
+func (x *Session) GetOverBudget() bool {
+	if x != nil {
+		return x.OverBudget
+	}
+	return false
+}
+
 // SeqRange includes both ends.
 type SeqRange struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -429,8 +447,10 @@ type Caller struct {
 	// NAME=value pairs. Bytes, because a value need not be UTF-8.
 	Environment [][]byte `protobuf:"bytes,2,rep,name=environment,proto3" json:"environment,omitempty"`
 	// The loaded configuration, as the JSON of internal/config's Config.
-	Config        []byte `protobuf:"bytes,3,opt,name=config,proto3" json:"config,omitempty"`
-	Umask         uint32 `protobuf:"varint,4,opt,name=umask,proto3" json:"umask,omitempty"`
+	Config []byte `protobuf:"bytes,3,opt,name=config,proto3" json:"config,omitempty"`
+	Umask  uint32 `protobuf:"varint,4,opt,name=umask,proto3" json:"umask,omitempty"`
+	// On a server, the id of the workspace from which a new session starts. Empty means no files.
+	Workspace     string `protobuf:"bytes,5,opt,name=workspace,proto3" json:"workspace,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -493,11 +513,18 @@ func (x *Caller) GetUmask() uint32 {
 	return 0
 }
 
+func (x *Caller) GetWorkspace() string {
+	if x != nil {
+		return x.Workspace
+	}
+	return ""
+}
+
 var File_covey_v1_session_proto protoreflect.FileDescriptor
 
 const file_covey_v1_session_proto_rawDesc = "" +
 	"\n" +
-	"\x16covey/v1/session.proto\x12\bcovey.v1\x1a\x12covey/v1/ask.proto\x1a\x14covey/v1/event.proto\x1a\x16covey/v1/message.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xa7\t\n" +
+	"\x16covey/v1/session.proto\x12\bcovey.v1\x1a\x12covey/v1/ask.proto\x1a\x14covey/v1/batch.proto\x1a\x14covey/v1/event.proto\x1a\x16covey/v1/message.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xf7\t\n" +
 	"\aSession\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x1b\n" +
 	"\tparent_id\x18\x02 \x01(\tR\bparentId\x12\x17\n" +
@@ -528,7 +555,10 @@ const file_covey_v1_session_proto_rawDesc = "" +
 	"\rchanged_files\x18\x1a \x01(\x03R\fchangedFiles\x12*\n" +
 	"\x06undone\x18\x1b \x03(\v2\x12.covey.v1.SeqRangeR\x06undone\x12\x14\n" +
 	"\x05depth\x18\x1c \x01(\x05R\x05depth\x12\x16\n" +
-	"\x06tenant\x18\x1d \x01(\tR\x06tenant\x1aP\n" +
+	"\x06tenant\x18\x1d \x01(\tR\x06tenant\x12-\n" +
+	"\x05batch\x18\x1e \x01(\v2\x17.covey.v1.BatchProgressR\x05batch\x12\x1f\n" +
+	"\vover_budget\x18\x1f \x01(\bR\n" +
+	"overBudget\x1aP\n" +
 	"\x11UsageByModelEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12%\n" +
 	"\x05value\x18\x02 \x01(\v2\x0f.covey.v1.UsageR\x05value:\x028\x01\x1a>\n" +
@@ -537,12 +567,13 @@ const file_covey_v1_session_proto_rawDesc = "" +
 	"\x05value\x18\x02 \x01(\x03R\x05value:\x028\x01\"4\n" +
 	"\bSeqRange\x12\x14\n" +
 	"\x05first\x18\x01 \x01(\x03R\x05first\x12\x12\n" +
-	"\x04last\x18\x02 \x01(\x03R\x04last\"v\n" +
+	"\x04last\x18\x02 \x01(\x03R\x04last\"\x94\x01\n" +
 	"\x06Caller\x12\x1c\n" +
 	"\tdirectory\x18\x01 \x01(\tR\tdirectory\x12 \n" +
 	"\venvironment\x18\x02 \x03(\fR\venvironment\x12\x16\n" +
 	"\x06config\x18\x03 \x01(\fR\x06config\x12\x14\n" +
-	"\x05umask\x18\x04 \x01(\rR\x05umask*\xd8\x01\n" +
+	"\x05umask\x18\x04 \x01(\rR\x05umask\x12\x1c\n" +
+	"\tworkspace\x18\x05 \x01(\tR\tworkspace*\xd8\x01\n" +
 	"\x06Status\x12\x16\n" +
 	"\x12STATUS_UNSPECIFIED\x10\x00\x12\x0f\n" +
 	"\vSTATUS_IDLE\x10\x01\x12\x11\n" +
@@ -580,6 +611,7 @@ var file_covey_v1_session_proto_goTypes = []any{
 	(*Usage)(nil),                 // 8: covey.v1.Usage
 	(*Ask)(nil),                   // 9: covey.v1.Ask
 	(*Todo)(nil),                  // 10: covey.v1.Todo
+	(*BatchProgress)(nil),         // 11: covey.v1.BatchProgress
 }
 var file_covey_v1_session_proto_depIdxs = []int32{
 	0,  // 0: covey.v1.Session.status:type_name -> covey.v1.Status
@@ -593,12 +625,13 @@ var file_covey_v1_session_proto_depIdxs = []int32{
 	9,  // 8: covey.v1.Session.asks:type_name -> covey.v1.Ask
 	10, // 9: covey.v1.Session.todos:type_name -> covey.v1.Todo
 	2,  // 10: covey.v1.Session.undone:type_name -> covey.v1.SeqRange
-	8,  // 11: covey.v1.Session.UsageByModelEntry.value:type_name -> covey.v1.Usage
-	12, // [12:12] is the sub-list for method output_type
-	12, // [12:12] is the sub-list for method input_type
-	12, // [12:12] is the sub-list for extension type_name
-	12, // [12:12] is the sub-list for extension extendee
-	0,  // [0:12] is the sub-list for field type_name
+	11, // 11: covey.v1.Session.batch:type_name -> covey.v1.BatchProgress
+	8,  // 12: covey.v1.Session.UsageByModelEntry.value:type_name -> covey.v1.Usage
+	13, // [13:13] is the sub-list for method output_type
+	13, // [13:13] is the sub-list for method input_type
+	13, // [13:13] is the sub-list for extension type_name
+	13, // [13:13] is the sub-list for extension extendee
+	0,  // [0:13] is the sub-list for field type_name
 }
 
 func init() { file_covey_v1_session_proto_init() }
@@ -607,6 +640,7 @@ func file_covey_v1_session_proto_init() {
 		return
 	}
 	file_covey_v1_ask_proto_init()
+	file_covey_v1_batch_proto_init()
 	file_covey_v1_event_proto_init()
 	file_covey_v1_message_proto_init()
 	type x struct{}
