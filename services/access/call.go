@@ -35,10 +35,7 @@ type call struct {
 // admit checks a request and rewrites it in place. An RPC that is audited is in the log before it
 // runs, and does not run if it cannot be.
 func (c *call) admit(ctx context.Context, request proto.Message) error {
-	refusal := c.checkRole()
-	if refusal == nil {
-		refusal = c.confine(ctx, request.ProtoReflect())
-	}
+	refusal := cmp.Or(c.checkRole(), c.confine(ctx, request.ProtoReflect()))
 	if refusal == nil && c.scope == bySession && c.job == "" {
 		refusal = status.Errorf(codes.InvalidArgument, "%s needs a session's id", c.name)
 	}

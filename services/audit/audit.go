@@ -16,10 +16,10 @@ import (
 	"github.com/covey-dev/covey/services/store"
 )
 
-// maxText is how much of each text an entry keeps.
-const maxText = 64 << 10
+// How much of each text and each list an entry keeps.
+const maxText, maxItems = 64 << 10, 1000
 
-// Detail gives a message as JSON, with long texts cut. It leaves out imported events, all fields of
+// Detail gives a message as JSON, with long texts and lists cut. It leaves out imported events, all fields of
 // bytes, which hold files and a caller's secrets, and fields marked debug_redact.
 func Detail(message proto.Message) string {
 	kept := proto.Clone(message)
@@ -34,6 +34,8 @@ func Detail(message proto.Message) string {
 				m.Clear(field)
 			} else if text, ok := value.Interface().(string); ok && len(text) > maxText {
 				m.Set(field, protoreflect.ValueOfString(transcript.Clip(text, maxText)))
+			} else if field.IsList() && value.List().Len() > maxItems {
+				value.List().Truncate(maxItems)
 			}
 		}
 		return nil

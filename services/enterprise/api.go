@@ -54,7 +54,7 @@ func (b *Basics) Listen(strip func(*coveyv1.Caller) error, options ...grpc.Serve
 	api := &API{GRPC: grpc.NewServer(append([]grpc.ServerOption{
 		grpc.MaxRecvMsgSize(maxMessage), grpc.MaxSendMsgSize(maxMessage),
 		grpc.ChainUnaryInterceptor(b.timeUnary, gateway.UnaryErrors, guard.Unary),
-		grpc.ChainStreamInterceptor(b.timeStream, gateway.StreamErrors, guard.Stream),
+		grpc.ChainStreamInterceptor(httpapi.Pace, b.timeStream, gateway.StreamErrors, guard.Stream),
 	}, options...)...)}
 	coveyv1.RegisterAdminServiceServer(api.GRPC, &admin.Service{Store: b.store, Meter: b.meter, Issuer: c.OIDC})
 
@@ -106,13 +106,13 @@ func (a *API) Serve() error {
 	if err != nil {
 		return err
 	}
-	a.http.Handler = http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+	a.http.Handler = httpapi.Paced(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if kind, _, _ := strings.Cut(r.Header.Get("Content-Type"), "+"); kind == "application/grpc" {
 			a.GRPC.ServeHTTP(w, r)
 		} else {
 			web.ServeHTTP(w, r)
 		}
-	})
+	}))
 	if a.http.TLSConfig != nil {
 		err = a.http.ServeTLS(a.listener, "", "")
 	} else {

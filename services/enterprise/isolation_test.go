@@ -203,7 +203,7 @@ func TestWhatATenantMakesIsItsOwn(t *testing.T) {
 		t.Errorf("one request id gave %s, then %s, and %s to another tenant", first, again, other)
 	}
 	fork := must(w.ForkSession(w.red, &coveyv1.ForkSessionRequest{SessionId: first})).GetSession()
-	shell := must(w.Shell(w.red, &coveyv1.ShellRequest{Prompt: &coveyv1.PromptRequest{Text: "ls", RequestId: "r", Caller: caller(config.Config{})}})).GetSession()
+	shell := must(w.Shell(w.red, &coveyv1.ShellRequest{Prompt: &coveyv1.PromptRequest{Text: "ls", RequestId: "r"}, Caller: caller(config.Config{})})).GetSession()
 
 	events := transcript.Events(&coveyv1.Created{Tenant: "blue", RootId: first})
 	events[0].SessionId = first

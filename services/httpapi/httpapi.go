@@ -11,6 +11,7 @@ import (
 	"connectrpc.com/connect"
 	"connectrpc.com/vanguard"
 	"google.golang.org/grpc"
+	"google.golang.org/protobuf/proto"
 )
 
 // New returns a handler for the named services of a server, at /SERVICE/METHOD. Requests pass through
@@ -31,7 +32,7 @@ func New(server *grpc.Server, maxMessage uint32, names ...string) (http.Handler,
 		codec := vanguard.NewJSONCodec(types)
 		// A misspelt field is refused, since without it a request may mean something else.
 		codec.MarshalOptions.EmitUnpopulated, codec.UnmarshalOptions.DiscardUnknown = false, false
-		return codec
+		return blamingCodec{codec}
 	}))
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if mediaType, _, _ := strings.Cut(r.Header.Get("Content-Type"), ";"); mediaType == "application/json" {
@@ -43,6 +44,16 @@ func New(server *grpc.Server, maxMessage uint32, names ...string) (http.Handler,
 		}
 		transcoder.ServeHTTP(w, r)
 	}), err
+}
+
+// blamingCodec makes JSON that cannot be read the client's fault, and not an unknown error.
+type blamingCodec struct{ *vanguard.JSONCodec }
+
+func (c blamingCodec) Unmarshal(data []byte, message proto.Message) error {
+	if err := c.JSONCodec.Unmarshal(data, message); err != nil {
+		return connect.NewError(connect.CodeInvalidArgument, err)
+	}
+	return nil
 }
 
 // SameOrigin guards a handler on a laptop, where any web page can send requests to 127.0.0.1. It

@@ -15,7 +15,7 @@ import (
 func (s *Store) Audit(ctx context.Context, tenant string, e *coveyv1.AuditEntry) error {
 	_, err := s.change(ctx, `INSERT INTO audit (tenant, id, at, action, job, detail, outcome, actor)
 		VALUES ($1, $2, $3, $4, $5, $6, $7, COALESCE(NULLIF($8, ''), (
-			SELECT actor FROM audit WHERE tenant = $1 AND job = $5 AND action IN ('Prompt', 'Shell', 'Map', 'Best') AND outcome IN ('', 'OK')
+			SELECT actor FROM audit WHERE tenant = $1 AND job = $5 AND action IN ('Prompt', 'Shell', 'StartBatch') AND outcome IN ('', 'OK')
 			ORDER BY at DESC LIMIT 1), ''))
 		ON CONFLICT (tenant, id) DO UPDATE SET outcome = excluded.outcome, job = excluded.job WHERE audit.outcome = ''`,
 		tenant, e.GetId(), time.Now().UnixMicro(), e.GetAction(), e.GetJob(), e.GetDetail(), e.GetOutcome(), e.GetActor())
