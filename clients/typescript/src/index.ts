@@ -1,0 +1,11 @@
+export { Code, ConnectError } from "@connectrpc/connect";
+export * from "./client.js";
+export * from "./patch.js";
+export * from "./gen/covey/v1/admin_pb.js";
+export * from "./gen/covey/v1/ask_pb.js";
+export * from "./gen/covey/v1/batch_pb.js";
+export * from "./gen/covey/v1/console_pb.js";
+export * from "./gen/covey/v1/event_pb.js";
+export * from "./gen/covey/v1/message_pb.js";
+export * from "./gen/covey/v1/service_pb.js";
+export * from "./gen/covey/v1/session_pb.js";
