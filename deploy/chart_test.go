@@ -2,6 +2,7 @@ package deploy
 
 import (
 	"encoding/base64"
+	"encoding/json"
 	"maps"
 	"net/http"
 	"os"
@@ -95,6 +96,11 @@ func TestOnAnAPIServer(t *testing.T) {
 		maps.DeleteFunc(after, func(name string, _ object) bool { return before[name] != nil })
 		if added := slices.Collect(maps.Keys(after)); len(added) != 1 || !strings.HasPrefix(added[0], "covey/covey-migrate-") {
 			t.Errorf("the upgrade added %q, want one migration", added)
+		}
+	})
+	t.Run("the dashboard is shipped", func(t *testing.T) {
+		if text := at[string](s.get(t, "/api/v1/namespaces/covey/configmaps/covey-dashboard"), "data", "covey.json"); !json.Valid([]byte(text)) {
+			t.Errorf("the dashboard is %q", text)
 		}
 	})
 	t.Run("all but sandboxes meet restricted Pod Security", s.podsAreRestricted)

@@ -96,7 +96,7 @@ func (b *Backend) connect(ctx context.Context) (*machine, error) {
 	if err != nil {
 		return nil, err
 	}
-	ctx, cancel := context.WithTimeout(ctx, patience)
+	ctx, cancel := context.WithTimeout(ctx, 30*time.Second)
 	defer cancel()
 	m := &machine{engine: e}
 	if err := e.Call(ctx, http.MethodGet, "/info", nil, m); err != nil {
@@ -172,7 +172,7 @@ func (b *Backend) describe(m *machine, spec sandbox.Spec, plan *container.Plan) 
 	}
 	return object{
 		"Image": cmp.Or(spec.Settings.Image, DefaultImage), "Entrypoint": []string{container.Worker}, "User": "0:0", "WorkingDir": "/",
-		"Env": []string{enter.RoleVariable + "=" + enter.RoleRelay}, "Labels": object{ownerLabel: b.owner},
+		"Env": []string{enter.RoleVariable + "=" + enter.RoleRelay, enter.HostVariable + "="}, "Labels": object{ownerLabel: b.owner},
 		"OpenStdin": true, "StdinOnce": true, "AttachStdin": true, "AttachStdout": true, "AttachStderr": true,
 		"Healthcheck": object{"Test": []string{"NONE"}}, // The image's own would run with the capabilities.
 		"HostConfig":  host,

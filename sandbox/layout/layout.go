@@ -143,7 +143,8 @@ func (l *Layout) addSystem() {
 
 func (l *Layout) addProject() error {
 	for _, mount := range l.spec.Mounts {
-		step := rootfs.Step{Target: mount.Target, Sources: mount.Layers, ReadOnly: mount.ReadOnly || l.spec.Agent.GetReadOnly()}
+		reads := l.spec.Agent.GetReadOnly() && !slices.Contains(l.spec.Agent.GetWritable(), mount.Target)
+		step := rootfs.Step{Target: mount.Target, Sources: mount.Layers, ReadOnly: mount.ReadOnly || reads}
 		if rootfs.Within(l.rules.Project, mount.Target) {
 			step.Target = l.project + mount.Target[len(l.rules.Project):]
 		}
@@ -184,6 +185,9 @@ func (l *Layout) addOverlay(step rootfs.Step) error {
 
 func (l *Layout) addWritable() error {
 	for _, folder := range l.spec.Agent.GetWritable() {
+		if slices.ContainsFunc(l.spec.Mounts, func(mount sandbox.Mount) bool { return mount.Target == folder }) {
+			continue
+		}
 		// With a view, the project's path is only a name, and what the host has there is another's.
 		if l.disk == Sealed && (!l.inCheckout() || !rootfs.Within(l.rules.Project, folder)) {
 			continue

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	hostv1 "github.com/covey-dev/covey/proto/covey/host/v1"
+	"github.com/covey-dev/covey/sandbox"
 )
 
 func fileCases() []conformance {
@@ -23,6 +24,7 @@ func fileCases() []conformance {
 		{"only the root agent writes to the user's caches", cachesAreShared, personal},
 		{"nothing can be planted beside a cache", nothingIsPlanted, personal},
 		{"a reader writes only to its own folders", readerIsReadOnly, confined},
+		{"a reader's own folder may be a mount", readerWritesToMount, confined},
 		{"siblings see only their own writes", siblingsAreApart, layered},
 		{"a deep stack with odd names mounts", deepStack, layered},
 		{"a grant opens its paths and no others", grantIsNarrow, needing(Confinement, UserFolders)},
@@ -164,6 +166,18 @@ func readerIsReadOnly(w *world) {
 		a.can(`echo plan > ` + w.state("plans/a"))
 		w.holds(w.state("plans/a"), "plan")
 	}
+}
+
+func readerWritesToMount(w *world) {
+	w.host(`mkdir -p ` + w.state("view/plans") + " " + w.state("plans"))
+	spec := w.readerSpec()
+	spec.Agent.Writable = []string{w.project + "/plans"}
+	spec.Mounts = []sandbox.Mount{{Target: w.project, Layers: []string{w.state("view")}}, {Target: w.project + "/plans", Layers: []string{w.state("plans")}}}
+	a := w.start(spec)
+	a.can(`echo plan > plans/a`)
+	a.cannot(`: > a`)
+	w.holds(w.state("plans/a"), "plan")
+	w.holds(w.project+"/plans", "")
 }
 
 func siblingsAreApart(w *world) {

@@ -4,6 +4,7 @@ temporal:
   user: 1000
   callers: [gateway, worker]
   container:
+    env: [{name: HOME, value: /tmp}]
     command: [temporal, server, start-dev, --headless, --ip=0.0.0.0, --db-filename=/data/temporal.db, {{ printf "--namespace=%s" .Values.temporal.namespace | quote }}]
 postgres:
   port: 5432

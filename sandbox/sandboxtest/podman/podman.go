@@ -1,5 +1,6 @@
 // Package podman gives tests a container engine of their own: podman with runc, run by an ordinary
 // user, with no network of its making and one small image. It is used only if COVEY_TEST_CLUSTER=1.
+// A user other than root needs a range of ids in /etc/subuid and /etc/subgid.
 package podman
 
 import (
