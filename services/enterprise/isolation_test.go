@@ -79,7 +79,7 @@ func (w *world) invoke(ctx context.Context, method protoreflect.MethodDescriptor
 	return fmt.Sprint(reply), named, err
 }
 
-// belongings gives red a job with an ask, an approval and a token, and returns the fields that name them.
+// belongings gives red a job with an ask, an approval, a memory, a share and a token, and returns the fields that name them.
 func (w *world) belongings() (values map[string]string, ids []string) {
 	id := w.start(w.red, private)
 	for _, ask := range []string{"ask_1", "ask_2"} {
@@ -88,17 +88,23 @@ func (w *world) belongings() (values map[string]string, ids []string) {
 			must(w.AnswerAsk(w.red, &coveyv1.AnswerAskRequest{SessionId: id, Answer: &coveyv1.Answer{AskId: ask, Verdict: coveyv1.Verdict_VERDICT_ALWAYS}}))
 		}
 	}
+	session := must(w.log.Session(w.Context(), id))
+	check(w.T, errors.Join(w.log.Remember(w.Context(), session, private, ""), w.log.Archive(w.Context(), session, private)))
+	w.append(id, &coveyv1.Spent{Model: private, Usage: &coveyv1.Usage{InputTokens: 1}})
+	must(coveyv1.NewConsoleServiceClient(w.conn).CreateShare(w.red, &coveyv1.CreateShareRequest{SessionId: id}))
+	memory := must(w.ListMemories(w.red, &coveyv1.ListMemoriesRequest{Project: project})).GetMemories()[0].GetId()
 	approval := must(w.ListApprovals(w.red, &coveyv1.ListApprovalsRequest{Project: project})).GetApprovals()[0].GetId()
 	return map[string]string{
 		"session_id": id, "job": id, "request_id": "for " + private, "ask_id": "ask_2", "project": project, "directory": project,
 		"text": "hello", "title": "hello", "name": "hello",
-	}, []string{approval, w.token(private, coveyv1.Access_ACCESS_VIEWER).GetToken().GetId()}
+	}, []string{approval, memory, w.token(private, coveyv1.Access_ACCESS_VIEWER).GetToken().GetId()}
 }
 
 func (w *world) holdings(id string) string {
 	return fmt.Sprint(
 		must(w.ListEvents(w.red, &coveyv1.ListEventsRequest{SessionId: id})), must(w.ListSessions(w.red, &coveyv1.ListSessionsRequest{})),
 		must(w.ListApprovals(w.red, &coveyv1.ListApprovalsRequest{Project: project})), must(w.admin.ListTokens(w.red, &coveyv1.ListTokensRequest{})),
+		must(w.ListMemories(w.red, &coveyv1.ListMemoriesRequest{Project: project})), must(w.log.IsShared(w.Context(), id)),
 	)
 }
 
@@ -118,7 +124,8 @@ func TestNoRPCShowsOrChangesAnotherTenantsThings(t *testing.T) {
 	}
 	for _, method := range methods() {
 		for _, request := range []map[string]string{
-			with("id", ids[0]), with("session_id", "", "id", ids[1]), with("session_id", "", "job", "", "request_id", "red/for "+private),
+			with("id", ids[0]), with("session_id", "", "id", ids[1], "query", "only"), with("id", ids[2]),
+			with("session_id", "", "job", "", "request_id", "red/for "+private),
 		} {
 			response, named, err := w.invoke(w.blue, method, request)
 			// The audit log quotes blue's own requests.
@@ -150,13 +157,15 @@ func TestNoRPCShowsOrChangesAnotherTenantsThings(t *testing.T) {
 	// The same requests do reach these things when their owner sends them.
 	var shown []string
 	for _, method := range methods() {
-		if name := string(method.Name()); strings.HasPrefix(name, "List") || name == "GetSession" || name == "Watch" {
-			if response, _, _ := w.invoke(w.red, method, values); strings.Contains(response, private) {
+		if name := string(method.Name()); strings.HasPrefix(name, "List") || name == "GetSession" || name == "Watch" || name == "SearchSessions" {
+			if response, _, _ := w.invoke(w.red, method, with("query", "only")); strings.Contains(response, private) {
 				shown = append(shown, name)
 			}
 		}
 	}
-	for _, name := range []string{"GetSession", "ListApprovals", "ListAsks", "ListAudit", "ListEvents", "ListSessions", "ListTokens", "Watch"} {
+	for _, name := range []string{
+		"GetSession", "ListApprovals", "ListAsks", "ListAudit", "ListEvents", "ListMemories", "ListSessions", "ListSpending", "ListTokens", "SearchSessions", "Watch",
+	} {
 		if !slices.Contains(shown, name) {
 			t.Errorf("%s shows red nothing either, so it was not tested", name)
 		}
@@ -171,7 +180,7 @@ func TestEveryRPCNeedsCredentialsAndARole(t *testing.T) {
 	before := w.holdings(values["session_id"])
 	for _, method := range methods() {
 		name := string(method.Name())
-		if name == "GetLogin" {
+		if name == "GetLogin" || name == "SignIn" {
 			continue
 		}
 		for _, ctx := range []context.Context{t.Context(), w.as("covey_wrong"), w.as("")} {

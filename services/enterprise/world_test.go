@@ -18,6 +18,7 @@ import (
 	"strings"
 	"sync"
 	"testing"
+	"testing/fstest"
 	"time"
 
 	"google.golang.org/grpc"
@@ -37,6 +38,7 @@ import (
 	coveyv1 "github.com/covey-dev/covey/proto/covey/v1"
 	"github.com/covey-dev/covey/services/accounts"
 	"github.com/covey-dev/covey/services/bus"
+	"github.com/covey-dev/covey/services/console"
 	"github.com/covey-dev/covey/services/enterprise"
 	"github.com/covey-dev/covey/services/gateway"
 	"github.com/covey-dev/covey/services/sessionlog"
@@ -104,6 +106,9 @@ func worldOn(t *testing.T, s *store.Store, adjust ...func(*settings.Config)) *wo
 	api, err := w.basics.Listen(jobs.Strip)
 	check(t, err)
 	coveyv1.RegisterCoveyServiceServer(api.GRPC, w.gateway)
+	web := &console.Service{Store: s, API: w.gateway, Files: fstest.MapFS{}, Issuer: cfg.Gateway.OIDC}
+	coveyv1.RegisterConsoleServiceServer(api.GRPC, web)
+	api.Front = web.Front
 	healthv1.RegisterHealthServer(api.GRPC, health.NewServer())
 	reflection.Register(api.GRPC)
 	api.GRPC.RegisterService(&grpc.ServiceDesc{ServiceName: hostv1.HostService_ServiceDesc.ServiceName, Methods: hostv1.HostService_ServiceDesc.Methods,

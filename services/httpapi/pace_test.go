@@ -42,7 +42,7 @@ func TestASlowHandlerHoldsItsClientBack(t *testing.T) {
 
 		for taken := range 10 {
 			synctest.Wait()
-			if read := 100 - body.Len()/len(message); read != taken+2 {
+			if read := (100*len(message) - body.Len()) / len(message); read != taken+2 {
 				t.Errorf("%d messages are read, and %d taken", read, taken)
 			}
 			slow.steps <- "p"
