@@ -4,8 +4,11 @@ import (
 	"errors"
 	"slices"
 	"strings"
+	"unicode"
 
 	tea "charm.land/bubbletea/v2"
+
+	"github.com/covey-dev/covey/clients/command"
 )
 
 // action is something that a key, a slash command or the palette can do.
@@ -13,7 +16,7 @@ type action struct {
 	// name is the action's in tui.json. slash lists its commands, the usual one first.
 	name, slash, keys, title string
 	needsSession             bool
-	// run gets what followed the slash command.
+	// run gets what followed the slash command. It is nil for a saved command, which is sent as a prompt.
 	run func(m *model, argument string)
 }
 
@@ -30,13 +33,39 @@ func (a *action) start(m *model, argument string) {
 	a.run(m, argument)
 }
 
-func (k *keymap) command(word string) *action {
-	for _, a := range k.actions {
+// commands lists the slash commands: the interface's own, then saved commands, skills and MCP prompts.
+func (m *model) commands() []*action {
+	all := slices.DeleteFunc(slices.Clone(m.keys.actions), func(a *action) bool { return a.slash == "" })
+	if m.project.config == nil {
+		return all
+	}
+	own := all
+	for _, entry := range slices.Concat(command.List(m.project.config), m.project.prompts) {
+		if findCommand(own, entry.Name) == nil && entry.Name != "" && !strings.ContainsFunc(entry.Name, unicode.IsSpace) {
+			all = append(all, &action{slash: entry.Name, title: entry.Description})
+		}
+	}
+	return all
+}
+
+func findCommand(commands []*action, word string) *action {
+	for _, a := range commands {
 		if slices.Contains(strings.Fields(a.slash), word) {
 			return a
 		}
 	}
 	return nil
+}
+
+// item is how a list shows a slash command.
+func (m *model) item(a *action) item {
+	listed := item{label: "/" + a.word(), detail: a.title, pick: func() { a.start(m, "") }}
+	if a.run != nil {
+		listed.note = m.keys.label(a.name)
+	} else {
+		listed.pick = func() { m.composer.set(strings.TrimSpace(listed.label+" "+m.composer.draft().text) + " ") } // It may want arguments.
+	}
+	return listed
 }
 
 func plain(do func(*model)) func(*model, string) { return func(m *model, _ string) { do(m) } }
@@ -64,7 +93,6 @@ func actions() []*action {
 		{"session_export", "export", "<leader>x", "Save the conversation as Markdown", true, (*model).export},
 		{"messages_copy", "copy", "<leader>y", "Copy the last answer", true, plain((*model).copyAnswer)},
 		{"editor_open", "editor", "<leader>e", "Write the prompt in $EDITOR", false, plain((*model).edit)},
-		{"project_init", "init", "", "Write or improve AGENTS.md", false, (*model).initProject},
 		{"provider_connect", "connect", "", "Add a provider's key", false, plain((*model).connectProvider)},
 		{"project_trust", "trust", "", "Trust this project's configuration", false, plain((*model).offerTrust)},
 		{"theme_list", "themes", "<leader>t", "Choose the theme", false, plain((*model).pickTheme)},

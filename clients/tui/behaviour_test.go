@@ -286,3 +286,22 @@ func TestSettingsRebindKeysAndAThemeIsRemembered(t *testing.T) {
 	u.start(nil)
 	u.shows("tui.json")
 }
+
+func TestSavedCommandsAndMCPPromptsAreSlashCommands(t *testing.T) {
+	u := newUser(t)
+	u.env = append(u.env, `COVEY_CONFIG_CONTENT={"command": {"greet": {"template": "Say hello to $ARGUMENTS"}},
+		"mcp": {"docs": {"type": "local", "command": ["docs"]}}}`)
+	u.start(nil)
+	u.until("the MCP server's prompts", func() bool { return len(u.m.project.prompts) > 0 })
+	u.types("/outl")
+	u.shows("/docs:outline")
+	u.press("ctrl+c")
+	u.enter("/greet the world")
+	await[*coveyv1.PromptRequest](u, 1)
+	u.enter("/init")
+	if p := await[*coveyv1.PromptRequest](u, 2); p[0].GetText() != "Say hello to the world" || !strings.Contains(p[1].GetText(), "AGENTS.md") {
+		t.Errorf("sent %v", p)
+	}
+	u.enter("/zzz")
+	u.shows("there is no command /zzz")
+}

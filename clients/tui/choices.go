@@ -22,9 +22,9 @@ const listedSessions = 2000
 
 func (m *model) pickCommand() {
 	var items []item
-	for _, a := range m.keys.actions {
-		if a.slash != "" && (!a.needsSession || m.root() != nil) {
-			items = append(items, item{label: "/" + a.word(), detail: a.title, note: m.keys.label(a.name), pick: func() { a.start(m, "") }})
+	for _, a := range m.commands() {
+		if !a.needsSession || m.root() != nil {
+			items = append(items, m.item(a))
 		}
 	}
 	m.dialog = (&picker{title: "Commands", items: items}).searchable()

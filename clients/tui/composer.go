@@ -47,7 +47,9 @@ type held struct {
 type draft struct {
 	typed, text string
 	attachments []*coveyv1.Attachment
-	queued      bool
+	// command names a saved command, whose arguments text then holds.
+	command string
+	queued  bool
 }
 
 func newComposer() composer {

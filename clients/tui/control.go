@@ -151,13 +151,3 @@ func (m *model) copyAnswer() {
 		m.say("There is no answer to copy yet.")
 	}
 }
-
-const initPrompt = `Write an AGENTS.md at the top of this project, for a coding agent that has never seen it. If there is one, improve it in place.
-
-Find out first: read the README, the build files, the CI configuration and any rules written for other agents. Then put down only what ` +
-	`an agent could not guess: the exact commands to build, lint, and run all tests or a single one; how the code is laid out; ` +
-	`conventions that differ from the language's usual ones; and traps. Try the commands where you can. Keep it under 60 lines.`
-
-func (m *model) initProject(wishes string) {
-	m.send(draft{text: strings.TrimSpace(initPrompt + "\n\n" + wishes)})
-}

@@ -190,6 +190,13 @@ func (s *server) Diagnose(context.Context, *coveyv1.DiagnoseRequest, ...grpc.Cal
 	}}, nil
 }
 
+func (s *server) ListMcpServers(context.Context, *coveyv1.ListMcpServersRequest, ...grpc.CallOption) (*coveyv1.ListMcpServersResponse, error) {
+	return &coveyv1.ListMcpServersResponse{Servers: []*coveyv1.McpServer{
+		{Name: "docs", State: coveyv1.McpState_MCP_STATE_CONNECTED, Tools: []string{"docs_find"}, Prompts: []*coveyv1.McpPrompt{{Name: "outline"}}},
+		{Name: "tickets", State: coveyv1.McpState_MCP_STATE_FAILED, Detail: "it exited"},
+	}}, nil
+}
+
 func (s *server) DescribeProject(context.Context, *coveyv1.DescribeProjectRequest, ...grpc.CallOption) (*coveyv1.DescribeProjectResponse, error) {
 	return &coveyv1.DescribeProjectResponse{DefaultAgent: "build", Agents: []*coveyv1.Agent{
 		{Name: "build", Description: "Does the work.", Primary: true},

@@ -1,6 +1,7 @@
 package tui
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"fmt"
@@ -37,7 +38,8 @@ type fleet struct {
 
 type branch struct{ id, lines string }
 
-// tree lists the job's agents, each below its parent and siblings by age.
+// tree lists the job's agents, each below its parent. Siblings stand in the order of their calls, if
+// that is known, and otherwise by age.
 func (m *model) tree() []branch {
 	if m.fleet.tree != nil || m.root() == nil {
 		return m.fleet.tree
@@ -49,6 +51,9 @@ func (m *model) tree() []branch {
 	var add func(id, lines, below string)
 	add = func(id, lines, below string) {
 		m.fleet.tree = append(m.fleet.tree, branch{id, lines})
+		if !slices.ContainsFunc(children[id], func(child string) bool { return m.job.started[child] == 0 }) {
+			slices.SortFunc(children[id], func(a, b string) int { return cmp.Compare(m.job.started[a], m.job.started[b]) })
+		}
 		for i, child := range children[id] {
 			if i < len(children[id])-1 {
 				add(child, below+"├ ", below+"│ ")

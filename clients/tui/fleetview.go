@@ -53,7 +53,7 @@ func (m *model) drawFleet(width, height int) []string {
 	lines := []string{
 		paint.Spread(paint.Bold.Paint(display.Plural(counts.all, "subagent"))+"  "+counts.summary(t),
 			t.Accent.Paint([filters]string{"", "only those at work", "only those in trouble"}[m.fleet.filter]), width),
-		"",
+		m.drawBatch(width),
 		"  " + columns(t.Muted.Paint("agent"), t.Muted.Paint("state"), fmt.Sprintf(figures, "tokens", "cost", "time", "files")),
 	}
 	rows, cursor := m.listed()
@@ -74,6 +74,14 @@ func (m *model) drawFleet(width, height int) []string {
 		lines = append(lines, selectable(columns(name, doing, numbers), i == cursor, t))
 	}
 	return lines
+}
+
+// drawBatch is the progress of a running map or best, or "".
+func (m *model) drawBatch(width int) string {
+	for _, row := range display.Progress(&sdk.Job{ID: m.job.rootID, Sessions: m.job.sessions}, m.now(), width) {
+		return m.style.Theme.Accent.Paint(row.Text)
+	}
+	return ""
 }
 
 // drawFleetFoot says more of the selected agent, and what can be done with it.

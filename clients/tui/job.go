@@ -3,6 +3,7 @@ package tui
 import (
 	"context"
 	"errors"
+	"maps"
 	"time"
 
 	tea "charm.land/bubbletea/v2"
@@ -30,6 +31,9 @@ type job struct {
 	asks             []*coveyv1.Ask
 	// merges holds the chat.Log.Merges of each parent that has been in view.
 	merges map[string]map[string]string
+
+	// started gathers their chat.Log.Started.
+	started map[string]int64
 
 	log    *chat.Log
 	paging bool
@@ -78,7 +82,7 @@ func (m *model) open(session *coveyv1.Session) {
 	}
 	if session.GetRootId() != m.job.rootID {
 		m.leave()
-		m.job = job{rootID: session.GetRootId(), sessions: map[string]*coveyv1.Session{}, merges: map[string]map[string]string{}}
+		m.job = job{rootID: session.GetRootId(), sessions: map[string]*coveyv1.Session{}, merges: map[string]map[string]string{}, started: map[string]int64{}}
 		m.moveTo(session.GetDirectory())
 		m.variant = session.GetVariant()
 	}
@@ -170,7 +174,7 @@ func (m *model) awaitServer(w *watch) {
 }
 
 func (m *model) apply(batches ...*coveyv1.WatchResponse) {
-	before, known := m.root(), len(m.job.sessions)
+	before, known := m.root(), len(m.job.sessions)+len(m.job.started)
 	for _, batch := range batches {
 		for _, session := range batch.GetSessions() {
 			m.job.sessions[session.GetId()] = session
@@ -178,7 +182,7 @@ func (m *model) apply(batches ...*coveyv1.WatchResponse) {
 		m.job.log.Apply(batch)
 	}
 	m.job.merges[m.job.viewedID] = m.job.log.Merges()
-	if len(m.job.sessions) != known {
+	if maps.Copy(m.job.started, m.job.log.Started()); len(m.job.sessions)+len(m.job.started) != known {
 		m.fleet.tree = nil
 	}
 	asks := (&sdk.Job{Sessions: m.job.sessions}).Asks()

@@ -8,6 +8,7 @@ import (
 	"os"
 	"slices"
 
+	"github.com/covey-dev/covey/clients/display"
 	"github.com/covey-dev/covey/clients/sdk"
 	"github.com/covey-dev/covey/clients/tui/diffview"
 	"github.com/covey-dev/covey/clients/tui/paint"
@@ -56,21 +57,48 @@ func (m *model) showStatus() {
 			checks = append(checks, &coveyv1.Check{Name: "config", Health: coveyv1.Health_HEALTH_WARNING, Detail: warning})
 		}
 	}
-	request(m, withCaller(m, func(ctx context.Context, api API, caller *coveyv1.Caller) (*coveyv1.DiagnoseResponse, error) {
-		return api.Diagnose(ctx, &coveyv1.DiagnoseRequest{Caller: caller})
-	}), func(found *coveyv1.DiagnoseResponse) {
+	hasMCP := m.hasMCP()
+	request(m, withCaller(m, func(ctx context.Context, api API, caller *coveyv1.Caller) ([]*coveyv1.Check, error) {
+		found, err := api.Diagnose(ctx, &coveyv1.DiagnoseRequest{Caller: caller})
+		if err != nil || !hasMCP {
+			return found.GetChecks(), err
+		}
+		servers, err := api.ListMcpServers(ctx, &coveyv1.ListMcpServersRequest{Caller: caller})
+		for _, server := range servers.GetServers() {
+			found.Checks = append(found.Checks, mcpCheck(server))
+		}
+		return found.GetChecks(), err
+	}), func(found []*coveyv1.Check) {
 		m.dialog = &pager{title: "Status", scroller: scroller{render: func(t *paint.Theme, width int) (lines []string) {
 			const column = 18
 			marks := map[coveyv1.Health]string{
 				coveyv1.Health_HEALTH_OK: t.Good.Paint("✓ "), coveyv1.Health_HEALTH_WARNING: t.Warn.Paint("! "), coveyv1.Health_HEALTH_BROKEN: t.Bad.Paint("✗ "),
 			}
-			for _, check := range slices.Concat(found.GetChecks(), checks) {
+			for _, check := range slices.Concat(found, checks) {
 				name := paint.Fit(marks[check.GetHealth()]+paint.Line(check.GetName()), column-1) + " "
 				lines = append(lines, paint.Indent(paint.Prose(check.GetDetail()+"\n", t.Muted, width-column), name, paint.Spaces(column))...)
 			}
 			return lines
 		}}}
 	})
+}
+
+func (m *model) hasMCP() bool {
+	return m.project.config != nil && len(m.project.config.MCP) > 0 && !m.Remote
+}
+
+func mcpCheck(server *coveyv1.McpServer) *coveyv1.Check {
+	check := &coveyv1.Check{Name: "mcp " + server.GetName(), Health: coveyv1.Health_HEALTH_WARNING, Detail: display.Words(server.GetState(), "MCP_STATE_")}
+	switch server.GetState() {
+	case coveyv1.McpState_MCP_STATE_CONNECTED:
+		check.Health, check.Detail = coveyv1.Health_HEALTH_OK, display.Plural(len(server.GetTools()), "tool")
+	case coveyv1.McpState_MCP_STATE_FAILED:
+		check.Health = coveyv1.Health_HEALTH_BROKEN
+	}
+	if server.GetDetail() != "" {
+		check.Detail += ": " + server.GetDetail()
+	}
+	return check
 }
 
 func (m *model) showLogs() {

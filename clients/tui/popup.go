@@ -55,22 +55,21 @@ func (m *model) suggest() {
 
 func (m *model) commandsLike(word string) (items []item) {
 	var names []string
-	for _, a := range m.keys.actions {
-		if a.slash != "" {
-			names = append(names, a.word())
-		}
+	commands := m.commands()
+	for _, a := range commands {
+		names = append(names, a.word())
 	}
 	var found []*action
-	if exact := m.keys.command(word[1:]); exact != nil {
+	if exact := findCommand(commands, word[1:]); exact != nil {
 		found = append(found, exact)
 	}
 	for _, i := range fuzzy.New(names).Find(word[1:], len(names)) {
-		if a := m.keys.command(names[i]); !slices.Contains(found, a) {
-			found = append(found, a)
+		if !slices.Contains(found, commands[i]) {
+			found = append(found, commands[i])
 		}
 	}
 	for _, a := range found {
-		items = append(items, item{label: "/" + a.word(), detail: a.title, note: m.keys.label(a.name)})
+		items = append(items, m.item(a))
 	}
 	return items
 }

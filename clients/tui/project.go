@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/covey-dev/covey/clients/command"
 	"github.com/covey-dev/covey/clients/display"
 	"github.com/covey-dev/covey/clients/sdk"
 	"github.com/covey-dev/covey/internal/config"
@@ -22,6 +23,8 @@ type project struct {
 	config      *config.Config
 	description *coveyv1.DescribeProjectResponse
 	models      *coveyv1.ListModelsResponse
+	// prompts are those of its MCP servers.
+	prompts []command.Entry
 	// The user is asked about trust once, and led to a provider once.
 	askedTrust, askedKey bool
 }
@@ -78,11 +81,25 @@ func (m *model) loadProject(then ...func()) {
 			return
 		}
 		m.project.description, m.project.models = loaded.description, loaded.models
+		m.loadPrompts()
 		for _, next := range then {
 			next()
 		}
 		m.begin()
 	})
+}
+
+// loadPrompts also starts the MCP servers, so that the first prompt need not wait for them.
+func (m *model) loadPrompts() {
+	if dir := m.project.dir; m.hasMCP() {
+		request(m, withCaller(m, func(ctx context.Context, api API, caller *coveyv1.Caller) (*coveyv1.ListMcpServersResponse, error) {
+			return api.ListMcpServers(ctx, &coveyv1.ListMcpServersRequest{Caller: caller, Wait: true})
+		}), func(list *coveyv1.ListMcpServersResponse) {
+			if dir == m.project.dir {
+				m.project.prompts = command.Prompts(list.GetServers())
+			}
+		})
+	}
 }
 
 func (m *model) begin() {

@@ -84,6 +84,7 @@ func TestTheFirstScreenAndItsDialogs(t *testing.T) {
 	u.files = map[string]string{"cart/total.go": "", "cart/total_test.go": "", "docs/to do.md": "", "main.go": ""}
 	u.put(&coveyv1.Session{Id: "x", RootId: "x", Title: "Upgrade the database driver", Status: coveyv1.Status_STATUS_THINKING})
 	u.put(&coveyv1.Session{Id: "y", RootId: "y", Title: "Fix the cart's total"})
+	u.env = append(u.env, `COVEY_CONFIG_CONTENT={"mcp": {"docs": {"type": "local", "command": ["docs"]}}}`)
 	u.start(nil)
 	u.golden("welcome")
 	for name, c := range map[string]struct{ keys, shows string }{

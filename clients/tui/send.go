@@ -8,9 +8,11 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/covey-dev/covey/clients/command"
 	"github.com/covey-dev/covey/clients/sdk"
 	"github.com/covey-dev/covey/clients/tui/mention"
 	"github.com/covey-dev/covey/clients/tui/prefs"
+	"github.com/covey-dev/covey/internal/config"
 	coveyv1 "github.com/covey-dev/covey/proto/covey/v1"
 )
 
@@ -19,17 +21,13 @@ func (m *model) submit(queued bool) {
 	d := m.composer.draft()
 	d.queued = queued
 	word := strings.Fields(d.typed + " .")[0]
-	if name, isCommand := strings.CutPrefix(word, "/"); isCommand && !strings.Contains(name, "/") {
-		a := m.keys.command(name)
-		if a == nil {
-			m.fail(fmt.Errorf("there is no command %s; / lists them", word))
-			return
-		}
+	name, slashed := strings.CutPrefix(word, "/")
+	switch a := findCommand(m.commands(), name); {
+	case slashed && a != nil && a.run != nil:
 		m.composer.clear()
 		a.start(m, strings.TrimSpace(strings.TrimPrefix(d.text, word)))
-		return
-	}
-	switch {
+	case slashed && a == nil && !strings.Contains(name, "/"): // A prompt may begin with a path.
+		m.fail(fmt.Errorf("there is no command %s; / lists them", word))
 	case d.text == "" || d.text == "!" || m.sending:
 	case m.needsKey():
 		m.Prompt = d.text
@@ -37,14 +35,15 @@ func (m *model) submit(queued bool) {
 	default:
 		m.remember(func(memory *prefs.Memory) { memory.Typed(d.text) })
 		m.composer.clear()
-		m.send(d)
+		if slashed && a != nil {
+			d.command, d.text = name, strings.TrimSpace(strings.TrimPrefix(d.text, word))
+		}
+		m.send(d, nil)
 	}
 }
 
-func (m *model) send(d draft) { m.sendWith(d, nil) }
-
-// sendWith sends a draft to the agent in view. answers holds what the user has said of guarded files.
-func (m *model) sendWith(d draft, answers mention.Answers) {
+// send sends a draft to the agent in view. answers holds what the user has said of guarded files.
+func (m *model) send(d draft, answers mention.Answers) {
 	prompt := &coveyv1.PromptRequest{SessionId: m.job.viewedID, Text: d.text, Queued: d.queued, SteerOnly: m.inChild(), RequestId: rand.Text()}
 	if !m.inChild() {
 		prompt.Agent, prompt.Model, prompt.Variant = m.Agent, m.model(), m.variant
@@ -61,9 +60,10 @@ func (m *model) sendWith(d draft, answers mention.Answers) {
 	})
 	type result struct {
 		session *coveyv1.Session
+		notes   []string
 		mention.Attached
 	}
-	agent, rootID := m.agent(), m.job.rootID
+	agent, rootID, env := m.agent(), m.job.rootID, m.Env
 	m.sending = true
 	try(m, withCaller(m, func(ctx context.Context, api API, caller *coveyv1.Caller) (r result, err error) {
 		if strings.HasPrefix(d.typed, "!") {
@@ -75,6 +75,11 @@ func (m *model) sendWith(d draft, answers mention.Answers) {
 			return r, err
 		}
 		prompt.Caller, prompt.Attachments = caller, slices.Concat(d.attachments, r.Files)
+		if d.command != "" {
+			if r.notes, err = expand(ctx, api, env, d, prompt); err != nil {
+				return r, err
+			}
+		}
 		prompted, err := api.Prompt(ctx, prompt)
 		r.session = prompted.GetSession()
 		return r, err
@@ -94,10 +99,22 @@ func (m *model) sendWith(d draft, answers mention.Answers) {
 				m.follow()
 			}
 		}
-		if err == nil && r.Guard == "" && len(r.Missing) > 0 {
-			m.say("Sent, with nothing attached for %s: no such file.", strings.Join(r.Missing, ", "))
+		if len(r.Missing) > 0 {
+			r.notes = append(r.notes, "nothing attached for "+strings.Join(r.Missing, ", ")+": no such file")
+		}
+		if r.session != nil && len(r.notes) > 0 {
+			m.say("Sent; %s.", strings.Join(r.notes, "; "))
 		}
 	})
+}
+
+// expand fills in a prompt from a saved command.
+func expand(ctx context.Context, api API, env config.Env, d draft, prompt *coveyv1.PromptRequest) (notes []string, _ error) {
+	cfg, err := config.Load(prompt.GetCaller().GetDirectory(), env)
+	if err != nil {
+		return nil, err
+	}
+	return command.Expand(ctx, api, cfg, env, d.command, d.text, prompt)
 }
 
 // takeBack returns an unsent draft to the input, before anything typed since.
@@ -111,7 +128,7 @@ func (m *model) askToAttach(d draft, attached mention.Attached, earlier mention.
 			answers := mention.Answers{}
 			maps.Copy(answers, earlier)
 			answers[attached.Guarded] = accepted
-			m.sendWith(d, answers)
+			m.send(d, answers)
 		}
 	}
 	m.dialog = &picker{

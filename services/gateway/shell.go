@@ -4,8 +4,6 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
-	"fmt"
-	"slices"
 	"strings"
 
 	"github.com/covey-dev/covey/internal/transcript"
@@ -50,13 +48,9 @@ func (g *Gateway) callDirectly(ctx context.Context, j *job.Job, req *coveyv1.Pro
 			return nil, err
 		}
 		events, err := g.admit(ctx, id, state, req, prompt, j)
-		prompted := max(1, state.Session.GetLastSeq()) + int64(len(events)) // a new log begins with Created
-		callID := fmt.Sprintf("%s_user_%d", strings.TrimPrefix(id, "ses_"), prompted)
-		call := &coveyv1.ToolCall{Id: callID, ModelCallId: callID, Tool: tool, Arguments: arguments}
-		return slices.Concat(events, transcript.Events(&coveyv1.Delivered{Seqs: []int64{prompted}}, &coveyv1.Replied{
-			Message: &coveyv1.Message{Role: coveyv1.Role_ROLE_ASSISTANT, Parts: []*coveyv1.Part{{Kind: &coveyv1.Part_Call{Call: call}}}},
-			Finish:  transcript.ByUser, ContextLimit: state.Session.GetContextLimit(),
-		}), follow(callID)), err
+		events = withCall(id, state, events, tool, arguments, transcript.ByUser)
+		call := events[len(events)-1].GetReplied().GetMessage().GetParts()[0].GetCall()
+		return append(events, follow(call.GetId())...), err
 	}
 	var state *transcript.State
 	var err error

@@ -4,10 +4,8 @@ package chat
 
 import (
 	"cmp"
-	"regexp"
 	"slices"
 	"strings"
-	"sync"
 	"time"
 
 	"google.golang.org/protobuf/proto"
@@ -75,6 +73,7 @@ type Log struct {
 	live, waiting []*entry
 	calls         map[string]*entry // those without a result
 	merges        map[string]string
+	started       map[string]int64
 	// idle says that no turn is open. Neither it nor turnBegan is known at the start of a window.
 	idle      bool
 	turnBegan time.Time
@@ -134,7 +133,7 @@ func (l *Log) Prepend(events []*coveyv1.Event) {
 
 func (l *Log) refold() {
 	l.entries, l.live, l.waiting, l.calls, l.merges = nil, nil, nil, map[string]*entry{}, map[string]string{}
-	l.idle, l.turnBegan = l.oldest == 1, time.Time{}
+	l.idle, l.turnBegan, l.started = l.oldest == 1, time.Time{}, map[string]int64{}
 	for _, event := range l.events {
 		l.fold(event)
 	}
@@ -176,7 +175,7 @@ func (l *Log) fold(event *coveyv1.Event) {
 	case *coveyv1.Event_CallStarted:
 		if e := l.calls[kind.CallStarted.GetCallId()]; e != nil {
 			e.started, e.childID, e.time = true, kind.CallStarted.GetChildId(), event.GetTime().AsTime()
-			delete(l.merges, e.childID)
+			l.noteStart(e.childID, event.GetSeq())
 		}
 	case *coveyv1.Event_CallFinished:
 		l.noteMerge(kind.CallFinished)
@@ -195,6 +194,11 @@ func (l *Log) fold(event *coveyv1.Event) {
 		add(&entry{kind: kindSummary, text: kind.Compacted.GetSummary()})
 	case *coveyv1.Event_Notice:
 		add(&entry{kind: kindNote, text: kind.Notice.GetText()})
+	case *coveyv1.Event_TargetStarted:
+		l.noteStart(kind.TargetStarted.GetChildId(), event.GetSeq())
+	case *coveyv1.Event_Checked:
+		result := &coveyv1.ToolResult{Output: kind.Checked.GetOutput(), Failed: !kind.Checked.GetPassed()}
+		add(&entry{kind: kindCall, call: &coveyv1.ToolCall{Tool: "check"}, result: result, over: true})
 	case *coveyv1.Event_LoopDetected:
 		add(&entry{kind: kindNote, text: "The agent is repeating itself."})
 	case *coveyv1.Event_AgentSwitched:
@@ -206,8 +210,9 @@ func (l *Log) fold(event *coveyv1.Event) {
 
 func (l *Log) reply(replied *coveyv1.Replied, add func(*entry)) {
 	l.live = nil
-	byUser := replied.GetFinish() == "user"
-	if n := len(l.entries); byUser && n > 0 && l.entries[n-1].kind == kindUser {
+	n := len(l.entries)
+	byUser := replied.GetFinish() == "user" && n > 0 && strings.HasPrefix(l.entries[n-1].prompt.GetText(), "!")
+	if byUser {
 		l.entries = l.entries[:n-1] // The card shows the command.
 	}
 	for _, part := range replied.GetMessage().GetParts() {
@@ -245,21 +250,6 @@ func (l *Log) end(event *coveyv1.Event, add func(*entry)) {
 	}
 	l.live, l.waiting, l.calls, l.idle, l.turnBegan = nil, nil, map[string]*entry{}, true, time.Time{}
 }
-
-var taskHead = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^<task id="([^"]+)" state="(\w+)"`) })
-
-func (l *Log) noteMerge(result *coveyv1.ToolResult) {
-	if result.GetTool() != "task" {
-		return
-	}
-	if head := taskHead().FindStringSubmatch(result.GetOutput()); head != nil {
-		l.merges[head[1]] = head[2]
-	}
-}
-
-// Merges gives, for the subagents that have reported within the window, what became of their work:
-// completed, conflict, unmerged, failed, cancelled or running.
-func (l *Log) Merges() map[string]string { return l.merges }
 
 func (l *Log) extend(delta *coveyv1.Delta) {
 	if delta.GetKind() == coveyv1.DeltaKind_DELTA_KIND_TOOL_OUTPUT {
