@@ -51,3 +51,7 @@ cluster: build
 
 test-cluster: packages build
 	COVEY_TEST_CLUSTER=1 COVEY_TEST_BIN="$(CURDIR)/bin" go test -count=1 -timeout 20m ./e2e/cluster/...
+
+.PHONY: chaos
+chaos: packages build
+	COVEY_TEST_BIN="$(CURDIR)/bin" go test -timeout 3h -v -run FaultCampaign ./e2e -kills $(or $(KILLS),1000) -seed $(or $(SEED),1)

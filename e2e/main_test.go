@@ -46,6 +46,11 @@ type user struct {
 func newUser(t *testing.T) *user {
 	t.Helper()
 	t.Parallel()
+	return newSerialUser(t)
+}
+
+func newSerialUser(t *testing.T) *user {
+	t.Helper()
 	w, err := world.New(bin)
 	if err != nil {
 		t.Fatal(err)

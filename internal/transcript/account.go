@@ -88,10 +88,12 @@ func (s *State) account(e *coveyv1.Event) {
 	case *coveyv1.Event_Undone:
 		session.Undone = append(session.Undone, &coveyv1.SeqRange{First: kind.Undone.GetFromSeq(), Last: e.GetSeq()})
 		s.Redoable++
+		s.Rewinds++
 	case *coveyv1.Event_Redone:
 		if s.Redoable > 0 {
 			session.Undone = session.GetUndone()[:len(session.GetUndone())-1]
 			s.Redoable--
+			s.Rewinds++
 		}
 	}
 }

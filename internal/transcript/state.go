@@ -31,6 +31,8 @@ type State struct {
 	Named bool
 	// Redoable counts the undos since the last prompt.
 	Redoable int
+	// Rewinds counts every undo and redo.
+	Rewinds int
 	// Assignment is the prompt that began the latest turn.
 	Assignment *coveyv1.Prompted
 	Turn       Turn

@@ -24,6 +24,7 @@ import (
 
 const (
 	maxWorkerMessage = 64 << 20
+	startAttempts    = 3
 	applyPiece       = 1 << 20
 )
 
@@ -170,7 +171,17 @@ func (a *agent) use(ctx context.Context, fits func(*worker) bool, start func() (
 	}, nil
 }
 
-func start(ctx context.Context, b backend, spec sandbox.Spec) (*worker, error) {
+// start tries again if the sandbox ends before it serves: it may have been killed, and nothing has run.
+func start(ctx context.Context, b backend, spec sandbox.Spec) (w *worker, err error) {
+	for range startAttempts {
+		if w, err = startOnce(ctx, b, spec); err == nil || ctx.Err() != nil {
+			break
+		}
+	}
+	return w, err
+}
+
+func startOnce(ctx context.Context, b backend, spec sandbox.Spec) (*worker, error) {
 	if err := os.MkdirAll(spec.Scratch, 0o700); err != nil {
 		return nil, err
 	}

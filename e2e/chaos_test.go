@@ -1,0 +1,187 @@
+package e2e_test
+
+import (
+	"flag"
+	"fmt"
+	"io/fs"
+	"maps"
+	"math/rand/v2"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"syscall"
+	"testing"
+	"time"
+
+	s "github.com/covey-dev/covey/e2e/scripted"
+	"github.com/covey-dev/covey/e2e/world"
+)
+
+var (
+	chaosKills = flag.Int("kills", 30, "how many kills the fault campaign makes")
+	chaosSeed  = flag.Uint64("seed", 1, "picks the fault campaign's moments and victims")
+)
+
+// The seed fixes what is killed and after how long; what is under way by then is up to the machine.
+func TestFaultCampaign(t *testing.T) {
+	t.Parallel()
+	kills := 0
+	for round := uint64(0); kills < *chaosKills && !t.Failed(); round++ {
+		t.Run(fmt.Sprint("round", round), func(t *testing.T) {
+			c := &campaign{user: newSerialUser(t), random: rand.New(rand.NewPCG(*chaosSeed, round))}
+			c.round()
+			kills += c.kills
+		})
+	}
+	t.Logf("%d kills", kills)
+}
+
+type campaign struct {
+	*user
+	random *rand.Rand
+	kills  int
+}
+
+var chaosJobs = []string{"root", "c0", "c1", "c2"}
+
+const chaosCycles = 3
+
+func (c *campaign) round() {
+	c.Context = 12_000
+	want := c.prepare()
+	before, gitBefore := c.files(), c.gitState()
+
+	c.detach("root")
+	c.harass(func() bool { return c.Model.Sent("the-last-step") }, "resume")
+	c.resume("root")
+	after := c.files()
+	for _, job := range chaosJobs {
+		c.checkCommands(job, after[job+".log"])
+		if log, written := after[job+".log"]; written {
+			want[job+".log"] = log
+		}
+	}
+	c.same("the job", after, want)
+	if c.summaries() == 0 {
+		c.t.Error("the job never compacted")
+	}
+
+	// A kill during a command can hide that command's last writes from undo.
+	withoutLogs := func(files map[string]string) map[string]string {
+		maps.DeleteFunc(files, func(name, _ string) bool { return strings.HasSuffix(name, ".log") })
+		return files
+	}
+	c.harass(func() bool { return len(c.sessions()["root"].GetUndone()) > 0 }, "undo")
+	c.same("undo", withoutLogs(c.files()), before)
+	c.harass(func() bool { return len(c.sessions()["root"].GetUndone()) == 0 }, "redo")
+	c.same("redo", withoutLogs(c.files()), withoutLogs(want))
+	c.same("git's own files", c.gitState(), gitBefore)
+}
+
+// prepare makes the checkout and the scripts, and returns the files that an undisturbed job leaves.
+func (c *campaign) prepare() map[string]string {
+	must(c.Git("clone", "-q", ".", "../library"))
+	must(c.Git("-c", "protocol.file.allow=always", "submodule", "-q", "add", "../library", "sub"))
+	bulk := strings.Repeat("a line that makes the file worth tearing\n", 150)
+	shared := "root\n\n\n\nc0\n\n\n\nc1\n\n\n\nc2\n"
+	c.write("shared.txt", shared)
+	for _, job := range chaosJobs {
+		c.write(job+".txt", "count:\n"+bulk)
+	}
+	c.must(c.Commit())
+	must(c.Git("clone", "-q", "../library", "nested"))
+	want := c.files()
+
+	for _, job := range slices.Backward(chaosJobs) {
+		var steps []s.Step
+		for i := range chaosCycles {
+			name := fmt.Sprintf("made/%s-%d", job, i)
+			// Done twice, the edit would add two marks, and the command two lines.
+			steps = append(steps, s.Edit(job+".txt", "count:", "count:|"), s.Read(job+".txt"), s.Bash(fmt.Sprintf("echo line%d >> %s.log", i, job)),
+				s.Call("apply_patch", s.Args{"patchText": fmt.Sprintf("*** Begin Patch\n*** Add File: %s.a\n+a\n*** Add File: %[1]s.b\n+b\n*** End Patch", name)}))
+			want[name+".a"], want[name+".b"] = "a\n", "b\n"
+		}
+		steps = append(steps, s.Edit("shared.txt", job, job+"!"))
+		want[job+".txt"], want["shared.txt"] = "count:|||\n"+bulk, strings.Replace(want["shared.txt"], job, job+"!", 1)
+		if job == "root" {
+			steps = append(steps, s.All(s.Task("c0"), s.Task("c1"), s.Task("c2")), s.Write("sub/README.md", "changed"), s.Read("the-last-step"))
+			want["sub/README.md"] = "changed"
+		}
+		c.Model.Script(job, steps...)
+	}
+	return want
+}
+
+// harass starts a command again and again, each time killing something soon after, until done.
+func (c *campaign) harass(done func() bool, command string) {
+	for try := 0; !done(); try++ {
+		if try == 200 {
+			c.t.Fatalf("%s gets nowhere", command)
+		}
+		c.api().Close() // the daemon is up before the clock starts
+		daemon := c.Daemon()
+		client, wait := c.start(command)
+		span := 250 * time.Millisecond
+		if command != "resume" {
+			span = 30 * time.Millisecond
+		}
+		time.Sleep(time.Duration(c.random.Int64N(int64(span) * int64(1+try/10))))
+		victims := [][]int{{daemon}, append(world.Descendants(daemon), daemon), world.Descendants(daemon), nil}[c.random.IntN(4)]
+		for _, pid := range append(victims, client.Process.Pid) {
+			_ = syscall.Kill(pid, syscall.SIGKILL)
+		}
+		wait()
+		c.eventually("the victims to go", func() bool { return !slices.ContainsFunc(victims, world.Alive) })
+		c.kills++
+		if command != "resume" {
+			c.settle(command)
+		}
+	}
+}
+
+// settle waits out an undo or a redo whose client has been killed: a rename queues behind it.
+func (c *campaign) settle(title string) { c.covey("session", "rename", c.sessions()["root"].GetId(), title) }
+
+// checkCommands holds that each command ran once, or at most once if the model was told of a cut.
+func (c *campaign) checkCommands(job, log string) {
+	i := 0
+	for event, err := range c.api().Events(c.context(), c.sessions()[job].GetId()) {
+		c.must(err)
+		if result := event.GetCallFinished(); result.GetTool() == "bash" {
+			if n := strings.Count(log, fmt.Sprintf("line%d\n", i)); n > 1 || n == 0 && !strings.Contains(result.GetOutput(), "interrupted") {
+				c.t.Errorf("%s's command %d ran %d times, and the model was told %q", job, i, n, result.GetOutput())
+			}
+			i++
+		} else if result.GetFailed() && !strings.Contains(result.GetOutput(), "the-last-step") {
+			c.t.Errorf("%s's %s failed: %s", job, result.GetTool(), result.GetOutput())
+		}
+	}
+	if i != chaosCycles {
+		c.t.Errorf("%s has results for %d commands", job, i)
+	}
+}
+
+func (c *campaign) files() map[string]string    { return c.tree(false) }
+func (c *campaign) gitState() map[string]string { return c.tree(true) }
+
+func (c *campaign) tree(ofGit bool) map[string]string {
+	files := map[string]string{}
+	c.must(fs.WalkDir(os.DirFS(c.Repo), ".", func(name string, entry fs.DirEntry, err error) error {
+		if err == nil && !entry.IsDir() && slices.Contains(strings.Split(name, "/"), ".git") == ofGit {
+			files[name] = string(must(os.ReadFile(filepath.Join(c.Repo, name))))
+		}
+		return err
+	}))
+	return files
+}
+
+func (c *campaign) same(after string, got, want map[string]string) {
+	c.t.Helper()
+	for _, name := range slices.Compact(slices.Sorted(slices.Values(slices.Concat(slices.Collect(maps.Keys(got)), slices.Collect(maps.Keys(want)))))) {
+		have, exists := got[name]
+		if need, wanted := want[name]; have != need || exists != wanted {
+			c.t.Errorf("after %s, %s holds %.40q (exists: %v), want %.40q (%v)", after, name, have, exists, need, wanted)
+		}
+	}
+}
