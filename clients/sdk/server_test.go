@@ -2,6 +2,7 @@ package sdk
 
 import (
 	"context"
+	"fmt"
 	"net"
 	"strings"
 	"testing"
@@ -50,6 +51,10 @@ func TestAServerGetsTheTokenAndNoneOfTheCallersSecrets(t *testing.T) {
 	echo, err := client.ListModels(t.Context(), &coveyv1.ListModelsRequest{Caller: caller})
 	if seen := echo.GetDefaultModel(); strings.Contains(seen, "canary") || !strings.Contains(seen, "some/model") || !strings.HasSuffix(seen, "Bearer ticket") {
 		t.Errorf("the server saw %s, %v", seen, err)
+	}
+	nested, err := withhold(&coveyv1.ShellRequest{Prompt: &coveyv1.PromptRequest{Caller: caller}})
+	if err != nil || strings.Contains(fmt.Sprint(nested), "canary") || len(caller.GetEnvironment()) != 1 {
+		t.Errorf("a caller within a request is sent as %v and left as %v: %v", nested, caller, err)
 	}
 
 	server.Stop()

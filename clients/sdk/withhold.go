@@ -7,32 +7,37 @@ import (
 
 	"google.golang.org/grpc"
 	"google.golang.org/protobuf/proto"
+	"google.golang.org/protobuf/reflect/protopath"
+	"google.golang.org/protobuf/reflect/protorange"
+	"google.golang.org/protobuf/reflect/protoreflect"
 
 	"github.com/covey-dev/covey/internal/config"
 	coveyv1 "github.com/covey-dev/covey/proto/covey/v1"
 )
 
-type withCaller interface {
-	proto.Message
-	GetCaller() *coveyv1.Caller
+// withhold returns a request as a cluster may see it: a caller, at any depth, has no environment
+// and none of the configuration's secrets.
+func withhold(request any) (any, error) {
+	sent := proto.Clone(request.(proto.Message))
+	return sent, protorange.Range(sent.ProtoReflect(), func(values protopath.Values) error {
+		if message, is := values.Index(-1).Value.Interface().(protoreflect.Message); is {
+			if caller, is := message.Interface().(*coveyv1.Caller); is {
+				return makePortable(caller)
+			}
+		}
+		return nil
+	})
 }
 
-// withhold returns a request as a cluster may see it: its caller has no environment, and none of
-// the configuration's secrets.
-func withhold(request any) (any, error) {
-	carrier, is := request.(withCaller)
-	if !is || carrier.GetCaller() == nil {
-		return request, nil
-	}
-	carrier = proto.CloneOf(carrier)
-	caller, cfg := carrier.GetCaller(), &config.Config{}
+func makePortable(caller *coveyv1.Caller) error {
+	cfg := &config.Config{}
 	err := json.Unmarshal(caller.GetConfig(), cfg)
 	if err != nil {
-		return nil, fmt.Errorf("the caller's configuration is not valid: %w", err)
+		return fmt.Errorf("the caller's configuration is not valid: %w", err)
 	}
 	caller.Environment = nil
 	caller.Config, err = json.Marshal(cfg.Portable())
-	return carrier, err
+	return err
 }
 
 func withholdUnary(ctx context.Context, method string, request, response any, conn *grpc.ClientConn, invoke grpc.UnaryInvoker, opts ...grpc.CallOption) error {

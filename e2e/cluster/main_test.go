@@ -51,7 +51,7 @@ func TestMain(m *testing.M) {
 		options["baseURL"] = model.URL + "/v1"
 		return object{"options": options, "models": object{"model": object{"limit": object{"context": 1_000_000, "output": 4000}}}}
 	}
-	ctx, cancel := context.WithTimeout(context.Background(), patience)
+	ctx, cancel := context.WithTimeout(context.Background(), patience/2)
 	var err error
 	cluster, err = rig.Start(ctx, rig.Options{Bin: bin, WorkerEnv: []string{"ACCOUNT_KEY=" + accountKey}, Settings: object{
 		"accounts": object{rig.Tenant: object{"model": "scripted/model", "provider": object{

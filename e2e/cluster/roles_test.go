@@ -63,14 +63,14 @@ func TestOnlyAgentWorkersHoldKeysAndOnlyTheTenants(t *testing.T) {
 	if got := last.Header.Get("Authorization"); got != "Bearer "+accountKey {
 		t.Errorf("the provider was sent %q", got)
 	}
-	dump, err := exec.Command("pg_dump", cluster.PostgresURL()).Output()
+	dump, err := cluster.Dump(u.context())
 	u.must(err)
 	u.contains(string(dump), fmt.Sprintf("%x", u.Repo))
 	stored := string(dump) + string(last.Body)
 	for _, p := range append(cluster.Roles(), cluster.Temporal) {
 		stored += p.Tail(1 << 20)
 	}
-	for _, secret := range []string{accountKey, world.Key, cluster.Token, "covey-on-loopback"} {
+	for _, secret := range []string{accountKey, world.Key, cluster.Token, rig.S3Secret} {
 		if strings.Contains(stored, secret) || strings.Contains(stored, fmt.Sprintf("%x", secret)) {
 			t.Errorf("%s reached the database, a log or the model", secret)
 		}

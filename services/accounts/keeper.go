@@ -104,6 +104,10 @@ func (k *Keeper) Get(ctx context.Context, root string) (*job.Job, error) {
 // equip gives a configuration an account's providers and endpoints, and returns their environment.
 func equip(cfg *config.Config, account settings.Account) config.Env {
 	cfg.Providers, cfg.Webhook, cfg.WebSearch, cfg.Sourcegraph = account.Providers, account.Webhook, account.WebSearch, account.Sourcegraph
+	servers := map[string]config.MCPServer{}
+	maps.Copy(servers, cfg.MCP)
+	maps.Copy(servers, account.MCP)
+	cfg.MCP = servers
 	cfg.Model, cfg.SmallModel = cmp.Or(cfg.Model, account.Model), cmp.Or(cfg.SmallModel, account.SmallModel)
 	// Any other provider would run on the worker's own cloud identity, or reach for its loopback.
 	// An empty list would mean all of them.

@@ -13,6 +13,7 @@ import (
 	"github.com/covey-dev/covey/services/engine"
 	"github.com/covey-dev/covey/services/enterprise"
 	"github.com/covey-dev/covey/services/throttle"
+	"github.com/covey-dev/covey/workers/extension"
 	"github.com/covey-dev/covey/workers/runner"
 )
 
@@ -31,6 +32,7 @@ func (n *node) worker(ctx context.Context) error {
 	basics := enterprise.New(n.cfg, c.log.Store, n.metrics)
 	models.Around = basics.Models(func(ctx context.Context) string { return activity.GetInfo(ctx).WorkflowExecution.ID })
 	activities := &runner.Runner{Log: basics.Log(c.log), Live: c.log, Slots: c.log, Jobs: c.jobs, Models: models, Host: c.hosts, FarHost: true, Wake: c.wake}
+	activities.Extensions = &extension.Pool{Transport: models.Transport}
 
 	publish := func(ctx context.Context) error { return c.jobs.Publish(ctx, models) }
 	if err := n.await(ctx, publish); err != nil {

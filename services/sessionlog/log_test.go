@@ -80,7 +80,7 @@ func TestSessionsAreFoundByProjectTitleAndState(t *testing.T) {
 	onBoth(t, func(t *testing.T, log, _ *Log) {
 		must(log.Create(t.Context(), "a", &coveyv1.Created{Project: "/p", Title: "Fix 100% of Éclair"}, adding(&coveyv1.Prompted{})))
 		must(log.Create(t.Context(), "kid", &coveyv1.Created{Project: "/p", ParentId: "a", RootId: "a"}, adding()))
-		must(log.Create(t.Context(), "b", &coveyv1.Created{Project: "/q", Title: "100 things"}, adding()))
+		must(log.Create(t.Context(), "b", &coveyv1.Created{Project: "/q", Title: "100\x00things"}, adding()))
 		for want, filter := range map[string]store.Filter{
 			"b a": {Roots: true}, "kid a": {Root: "a"}, "a": {Title: "0% OF éc"}, "b": {Project: "/q"}, "kid": {Limit: 1, Skip: 1}, "": {Open: true, Project: "/q"},
 		} {

@@ -38,6 +38,8 @@ type Config struct {
 	Temporal Temporal `json:"temporal" roles:"gateway worker"`
 	// Bucket is the URL of the store for checkpoints: s3://, gs:// or azblob://.
 	Bucket string `json:"bucket" roles:"host"`
+	// Git lists, by tenant, the URLs that hosts fetch from and push to. Those of AnyTenant serve all.
+	Git map[string][]config.GitRemote `json:"git" roles:"host"`
 	// InternalTLS is what each end shows and checks between a sandbox host and its callers.
 	InternalTLS TLS `json:"internal_tls" roles:"gateway worker host"`
 
@@ -122,6 +124,8 @@ type Account struct {
 	Webhook     config.Endpoint   `json:"webhook"`
 	WebSearch   config.Endpoint   `json:"websearch"`
 	Sourcegraph config.Endpoint   `json:"sourcegraph"`
+	// MCP lists remote servers, which every job of the tenant gets.
+	MCP map[string]config.MCPServer `json:"mcp"`
 }
 
 // Ops configures the plain HTTP port for probes and metrics.

@@ -34,11 +34,11 @@ func (s *Store) Append(ctx context.Context, state *transcript.State, epoch int64
 	}
 	before := events[0].GetSeq() - 1
 	row := []any{
-		session.GetId(), strings.ToLower(session.GetTitle()), state.Turn.Open,
+		session.GetId(), storable(strings.ToLower(session.GetTitle())), state.Turn.Open,
 		session.GetLastSeq(), session.GetUpdated().AsTime().UnixMicro(), summary,
 	}
 	query, args := `UPDATE sessions SET title = $2, open = $3, last_seq = $4, updated = $5, state = $6
-		WHERE id = $1 AND last_seq = $7 AND $8 IN (0, epoch)`, append(row, before, epoch)
+		WHERE id = $1 AND last_seq = $7 AND (epoch = $8 OR $8 = 0)`, append(row, before, epoch)
 	if before == 0 {
 		query, args = `INSERT INTO sessions (id, title, open, last_seq, updated, state, root_id, parent_id, project, tenant, epoch)
 			VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, 0) ON CONFLICT DO NOTHING`,

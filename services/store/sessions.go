@@ -23,7 +23,7 @@ func (s *Store) Sessions(ctx context.Context, f Filter) ([]*coveyv1.Session, err
 	query, args := `SELECT state FROM sessions WHERE TRUE`, []any{}
 	where := func(condition, value string) {
 		if value != "" {
-			args = append(args, value)
+			args = append(args, storable(value))
 			query += " AND " + fmt.Sprintf(condition, len(args))
 		}
 	}

@@ -9,7 +9,6 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"net/http"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -127,8 +126,7 @@ func (r *Rig) describeRoles() (err error) {
 			return err
 		}
 		worker.env = append(worker.env, r.options.WorkerEnv...)
-		// SeaweedFS takes unsigned requests, and no look-up of credentials leaves the machine.
-		host.env = append(host.env, "AWS_ACCESS_KEY_ID=covey", "AWS_SECRET_ACCESS_KEY=covey-on-loopback")
+		host.env = append(host.env, s3Credentials()...)
 		gateways = append(gateways, gateway.Address)
 	}
 	r.URL, err = r.balancer.to(gateways...)
@@ -166,7 +164,7 @@ func (r *Rig) role(role settings.Role, index int, cable *Cable) (*Process, error
 	}
 	p.Config = filepath.Join(r.Root, p.Name+".json")
 	p.args = []string{filepath.Join(r.options.Bin, "coveyd"), string(role), "--config", p.Config}
-	p.probe = answers(http.MethodGet, "http://"+p.Ops+"/readyz", http.StatusOK)
+	p.probe = answers("http://" + p.Ops + "/readyz")
 	text, err := json.MarshalIndent(cfg, "", "  ")
 	return p, errors.Join(err, os.WriteFile(p.Config, text, 0o600))
 }

@@ -9,13 +9,14 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"slices"
 	"syscall"
 )
 
 const (
 	namespace = "covey"
 	bucket    = "covey"
+	// S3Secret is what the hosts show the S3 server.
+	S3Secret = "covey-on-loopback"
 	// nobody runs PostgreSQL when the rig runs as root, which PostgreSQL refuses.
 	nobody = 65534
 )
@@ -39,9 +40,9 @@ func (p *Process) succeeds(args ...string) func(context.Context) error {
 	}
 }
 
-func answers(method, url string, statuses ...int) func(context.Context) error {
+func answers(url string) func(context.Context) error {
 	return func(ctx context.Context) error {
-		request, err := http.NewRequestWithContext(ctx, method, url, nil)
+		request, err := http.NewRequestWithContext(ctx, http.MethodGet, url, nil)
 		if err != nil {
 			return err
 		}
@@ -50,7 +51,7 @@ func answers(method, url string, statuses ...int) func(context.Context) error {
 			return err
 		}
 		defer response.Body.Close()
-		if !slices.Contains(statuses, response.StatusCode) {
+		if response.StatusCode != http.StatusOK {
 			return errors.New(response.Status)
 		}
 		return nil
@@ -83,6 +84,11 @@ func (r *Rig) startPostgres(ctx context.Context) error {
 		return err
 	}
 	return p.Start(ctx)
+}
+
+// Dump returns all that PostgreSQL holds of the cluster, as SQL.
+func (r *Rig) Dump(ctx context.Context) ([]byte, error) {
+	return exec.CommandContext(ctx, filepath.Join(filepath.Dir(r.Postgres.args[0]), "pg_dump"), r.PostgresURL()).Output()
 }
 
 // PostgresURL names the database that holds the event log.
@@ -122,17 +128,26 @@ func (r *Rig) startTemporal(ctx context.Context) error {
 	return errors.Join(os.Mkdir(p.Dir, 0o700), p.Start(ctx))
 }
 
-// startS3 runs SeaweedFS. With no identities set up, it takes any credentials.
+// s3Credentials are the S3 server's only ones, and keep the hosts from looking for any others.
+func s3Credentials() []string {
+	return []string{"AWS_ACCESS_KEY_ID=covey", "AWS_SECRET_ACCESS_KEY=" + S3Secret}
+}
+
+// startS3 runs SeaweedFS.
 func (r *Rig) startS3(ctx context.Context) error {
-	p := r.S3
+	p, master, masterGRPC := r.S3, freeAddress(), port(freeAddress())
+	p.env = append(p.env, s3Credentials()...)
 	p.args = []string{
 		"weed", "server", "-dir=" + p.Dir, "-ip=127.0.0.1", "-master.telemetry=false", "-master.peers=none", "-master.volumeSizeLimitMB=1024", "-volume.max=64",
-		"-s3", "-s3.port=" + port(p.Address), "-s3.port.iceberg=0",
+		"-master.port=" + port(master), "-master.port.grpc=" + masterGRPC, "-s3", "-s3.port=" + port(p.Address), "-s3.port.iceberg=0",
 		"-filer.localSocket=" + filepath.Join(p.Dir, "filer.sock"), "-s3.localSocket=" + filepath.Join(p.Dir, "s3.sock"),
 	}
-	for _, flag := range []string{"master.port", "master.port.grpc", "volume.port", "volume.port.grpc", "filer.port", "filer.port.grpc", "s3.port.grpc"} {
+	for _, flag := range []string{"volume.port", "volume.port.grpc", "filer.port", "filer.port.grpc", "s3.port.grpc"} {
 		p.args = append(p.args, "-"+flag+"="+port(freeAddress()))
 	}
-	p.probe = answers(http.MethodPut, "http://"+p.Address+"/"+bucket, http.StatusOK, http.StatusConflict)
-	return errors.Join(os.Mkdir(p.Dir, 0o700), p.Start(ctx))
+	p.probe = answers("http://" + p.Address + "/status")
+	if err := errors.Join(os.Mkdir(p.Dir, 0o700), p.Start(ctx)); err != nil {
+		return err
+	}
+	return p.succeeds("sh", "-c", `echo "s3.bucket.create -name $0" | weed shell -master="$1"`, bucket, master+"."+masterGRPC)(ctx)
 }
