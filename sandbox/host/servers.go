@@ -25,13 +25,13 @@ const (
 // languageServers counts the language servers of all workers.
 type languageServers struct {
 	mu     sync.Mutex
-	leases []*lease
+	leases []*serverLease
 	// changed, if set, is closed when a lease ends or falls out of use.
 	changed chan struct{}
 }
 
-// A lease is one server's place. It lasts as long as the stream on which the worker runs the server.
-type lease struct {
+// A serverLease is one server's place. It lasts as long as the stream on which the worker runs the server.
+type serverLease struct {
 	worker *worker
 	name   string
 	end    context.CancelFunc
@@ -88,7 +88,7 @@ func (s *languageServers) change(do func()) {
 }
 
 // hold returns a worker's lease on a server with one more user, or nil if there is no room.
-func (s *languageServers) hold(ctx context.Context, w *worker, name string, limit int, stale time.Duration, wait bool) *lease {
+func (s *languageServers) hold(ctx context.Context, w *worker, name string, limit int, stale time.Duration, wait bool) *serverLease {
 	for {
 		l, changed := s.tryHold(w, name, limit, stale)
 		if l != nil || !wait {
@@ -102,10 +102,10 @@ func (s *languageServers) hold(ctx context.Context, w *worker, name string, limi
 	}
 }
 
-func (s *languageServers) tryHold(w *worker, name string, limit int, stale time.Duration) (*lease, <-chan struct{}) {
+func (s *languageServers) tryHold(w *worker, name string, limit int, stale time.Duration) (*serverLease, <-chan struct{}) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	var oldest *lease
+	var oldest *serverLease
 	for _, l := range s.leases {
 		if l.worker == w && l.name == name {
 			l.users++
@@ -125,18 +125,18 @@ func (s *languageServers) tryHold(w *worker, name string, limit int, stale time.
 		s.drop(oldest)
 	}
 	ctx, end := context.WithCancel(context.Background())
-	l := &lease{worker: w, name: name, end: end, started: make(chan struct{}), users: 1}
+	l := &serverLease{worker: w, name: name, end: end, started: make(chan struct{}), users: 1}
 	s.leases = append(s.leases, l)
 	go s.keep(ctx, l)
 	return l, nil
 }
 
-func (s *languageServers) drop(l *lease) {
-	s.leases = slices.DeleteFunc(s.leases, func(other *lease) bool { return other == l })
+func (s *languageServers) drop(l *serverLease) {
+	s.leases = slices.DeleteFunc(s.leases, func(other *serverLease) bool { return other == l })
 }
 
 // keep has the worker run a server, and frees its place when it stops, as it does with its sandbox.
-func (s *languageServers) keep(ctx context.Context, l *lease) {
+func (s *languageServers) keep(ctx context.Context, l *serverLease) {
 	defer l.end()
 	started := sync.OnceFunc(func() { close(l.started) })
 	stream, err := l.worker.RunServer(ctx, &workerv1.RunServerRequest{Server: l.name})

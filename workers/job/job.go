@@ -23,9 +23,7 @@ type Job struct {
 	Env    config.Env
 	Agents agent.Set
 
-	// HasLanguageServers reports whether the lsp tool is worth offering. Its answer never changes.
-	HasLanguageServers func() bool
-
+	languageServers func() []string
 	secretVariables func() []string
 	sandboxSettings []byte
 }
@@ -43,7 +41,7 @@ func New(caller *coveyv1.Caller) (*Job, error) {
 	return &Job{
 		Caller: caller, Config: cfg, Env: config.EnvOf(caller.GetEnvironment()), Agents: agent.Load(cfg),
 		secretVariables: sync.OnceValue(func() []string { return registry.SecretVariables(cfg) }),
-		sandboxSettings: settings, HasLanguageServers: sync.OnceValue(func() bool { return hasLanguageServers(cfg, caller) }),
+		sandboxSettings: settings, languageServers: sync.OnceValue(func() []string { return findLanguageServers(cfg, caller) }),
 	}, err
 }
 

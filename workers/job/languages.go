@@ -2,6 +2,7 @@ package job
 
 import (
 	"encoding/json"
+	"maps"
 	"os"
 	"path/filepath"
 	"slices"
@@ -23,31 +24,49 @@ func (j *Job) Languages(unconfined bool) []byte {
 	return encoded
 }
 
-// hasLanguageServers looks where a sandbox on this machine would. What a container holds is not known.
-func hasLanguageServers(cfg *config.Config, caller *coveyv1.Caller) bool {
+// OffersLSP reports whether the lsp tool may be of use. A tenant's sandboxes are on another machine.
+func (j *Job) OffersLSP(session *coveyv1.Session) bool {
+	return j.Config.LSP != nil && (session.GetTenant() != "" || len(j.languageServers()) > 0)
+}
+
+// findLanguageServers looks where a sandbox on this machine would. What a container holds is not known.
+func findLanguageServers(cfg *config.Config, caller *coveyv1.Caller) (found []string) {
 	if cfg.LSP == nil {
-		return false
+		return nil
 	} else if cfg.Sandbox.Image != "" || slices.Contains([]string{"docker", "kubernetes"}, cfg.Sandbox.Backend) {
-		return true
+		return []string{"those of the sandbox's image"}
 	}
-	for _, server := range cfg.LSP {
-		if !server.Disabled && len(server.Command) > 0 {
-			return true
+	for _, id := range slices.Sorted(maps.Keys(cfg.LSP)) {
+		if server := cfg.LSP[id]; !server.Disabled && len(server.Command) > 0 {
+			found = append(found, id)
 		}
 	}
 	folders := filepath.SplitList(config.EnvOf(caller.GetEnvironment()).Get("PATH"))
-	for _, top := range []string{cfg.Project, caller.GetDirectory()} {
+	if cfg.Trusted {
 		for bin := range strings.FieldsSeq(language.ProjectBins) {
-			if cfg.Trusted {
-				folders = append(folders, filepath.Join(top, bin))
-			}
+			folders = append(folders, filepath.Join(cfg.Project, bin), filepath.Join(caller.GetDirectory(), bin))
 		}
 	}
-	return slices.ContainsFunc(language.Servers, func(server language.Server) bool {
+	for _, server := range language.Servers {
 		program, _, _ := strings.Cut(server.Command, " ")
-		return !server.Linter && !cfg.LSP[server.ID].Disabled && slices.ContainsFunc(folders, func(folder string) bool {
+		installed := func(folder string) bool {
 			_, err := os.Stat(filepath.Join(folder, program))
 			return err == nil && filepath.IsAbs(folder)
-		})
-	})
+		}
+		if own := cfg.LSP[server.ID]; !server.Linter && !own.Disabled && len(own.Command) == 0 && slices.ContainsFunc(folders, installed) {
+			found = append(found, server.ID)
+		}
+	}
+	return found
+}
+
+// LanguageCheck says, for `covey doctor`, which language servers there are.
+func (j *Job) LanguageCheck() *coveyv1.Check {
+	check := &coveyv1.Check{Name: "lsp", Health: coveyv1.Health_HEALTH_OK, Detail: strings.Join(j.languageServers(), ", ")}
+	if j.Config.LSP == nil {
+		check.Detail = "off"
+	} else if check.Detail == "" {
+		check.Health, check.Detail = coveyv1.Health_HEALTH_WARNING, "on, but no language server is on the PATH"
+	}
+	return check
 }

@@ -28,7 +28,7 @@ type tool struct {
 func (s *step) toolbox(a *agent.Agent) []tool {
 	var box []tool
 	for _, spec := range tools.Specs() {
-		if spec.Name != tools.LSP || len(s.job.LanguageServers()) > 0 {
+		if spec.Name != tools.LSP || s.job.OffersLSP(s.session()) {
 			box = append(box, tool{Spec: spec})
 		}
 	}

@@ -63,7 +63,7 @@ func (p *Pool) Check(ctx context.Context, call *workspace.Call) string {
 				reports[i], err = s.check(ctx, call, edited[key])
 			}
 			if err != nil {
-				reports[i] = fmt.Sprintf("\nNot checked for errors: %v.", err)
+				reports[i] += fmt.Sprintf("\nThis edit was not checked for errors: %v.", err)
 			}
 		})
 	}
@@ -77,6 +77,14 @@ func (s *server) check(ctx context.Context, call *workspace.Call, files []worksp
 	for _, f := range files {
 		paths = append(paths, f.Path)
 	}
+	s.state.Lock()
+	patience := s.patience()
+	if s.late {
+		patience = min(patience, latePatience)
+	}
+	s.late = true
+	s.state.Unlock()
+	began := time.Now()
 	outcome := s.begin(func(ctx context.Context) error {
 		if err := s.takeBaseline(ctx, files, readable); err != nil {
 			return err
@@ -87,28 +95,22 @@ func (s *server) check(ctx context.Context, call *workspace.Call, files []worksp
 				s.notify("textDocument/didSave", object{"textDocument": identify(path)})
 			}
 		}
-		return s.settle(ctx, paths, 2*s.patience())
+		err := s.settle(ctx, paths, workTime, true)
+		s.announce(func() { s.late = err != nil || time.Since(began) > s.patience() })
+		return err
 	})
-	patience, inTime := s.patience(), true
-	s.state.Lock()
-	if s.late {
-		patience = min(patience, latePatience)
-	}
-	s.state.Unlock()
-	var err error
 	select {
-	case err = <-outcome:
+	case err := <-outcome:
+		if err != nil {
+			return "", err
+		}
+		return s.report("New errors", paths, readable), nil
 	case <-time.After(patience):
-		inTime, err = false, fmt.Errorf("%s is still working, and a later edit will bring what it finds", s.id)
+		return s.report("Errors that earlier edits caused", paths, readable),
+			fmt.Errorf("%s is still working, and a later edit will bring what it finds", s.id)
 	case <-ctx.Done():
 		return "", ctx.Err()
 	}
-	s.state.Lock()
-	defer s.state.Unlock()
-	if s.late = !inTime; err != nil {
-		return "", err
-	}
-	return s.report(paths, readable), nil
 }
 
 // takeBaseline learns what was wrong with files before an edit, by showing the server their old text.
@@ -130,7 +132,7 @@ func (s *server) takeBaseline(ctx context.Context, files []workspace.Edited, rea
 	if !s.baseline {
 		limit = max(limit, loadTime)
 	}
-	if err := s.settle(ctx, unknown, limit); err != nil {
+	if err := s.settle(ctx, unknown, limit, false); err != nil {
 		return err
 	}
 	s.state.Lock()
@@ -147,12 +149,17 @@ func (s *server) takeBaseline(ctx context.Context, files []workspace.Edited, rea
 }
 
 // report lists the new errors, those of the edited files first, and takes them as told.
-func (s *server) report(edited []string, readable func(string) bool) string {
+func (s *server) report(heading string, edited []string, readable func(string) bool) string {
+	s.state.Lock()
+	defer s.state.Unlock()
 	var b strings.Builder
 	others := slices.DeleteFunc(slices.Sorted(maps.Keys(s.files)), func(path string) bool { return slices.Contains(edited, path) })
 	shown, unshown := 0, 0
 	for i, path := range slices.Concat(edited, others) {
 		f := s.file(path)
+		if !s.baseline || f.open && !f.baseline {
+			continue // What is old is not known yet.
+		}
 		now := f.errors()
 		fresh := newProblems(f.old, now)
 		if f.old = now; len(fresh) == 0 || len(s.workspace.Above(path)) == 0 || s.masked[path] || !readable(path) {
@@ -180,5 +187,5 @@ func (s *server) report(edited []string, readable func(string) bool) string {
 	if b.Len() == 0 {
 		return ""
 	}
-	return "\n\nNew errors, from " + s.id + ":" + b.String()
+	return "\n\n" + heading + ", from " + s.id + ":" + b.String()
 }

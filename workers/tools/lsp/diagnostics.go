@@ -3,6 +3,7 @@ package lsp
 import (
 	"cmp"
 	"context"
+	"errors"
 	"slices"
 	"strings"
 	"time"
@@ -11,10 +12,14 @@ import (
 const (
 	// quiet is how long a server must say nothing before its diagnostics count as complete.
 	quiet = 150 * time.Millisecond
+	// busyQuiet takes its place while the server claims to be working. Some show a lasting state so.
+	busyQuiet = 2 * time.Second
 	// maxPulled bounds the other open files whose diagnostics are asked for.
 	maxPulled = 5
 	tsserver  = "typescript.tsserverRequest"
 )
+
+var errYielded = errors.New("it has gone on to other work")
 
 // file is what is known of one path. The server's state lock guards it.
 type file struct {
@@ -43,9 +48,10 @@ func (s *server) file(path string) *file {
 	return s.files[path]
 }
 
+// publish keeps what is said of an earlier version too, since a slow server may never catch up.
 func (f *file) publish(version *int, diagnostics []diagnostic) {
-	if !f.open || version == nil || *version == f.version {
-		f.pushed, f.judged = f.errorsIn(diagnostics), true
+	if current := !f.open || version == nil || *version == f.version; current || !f.judged {
+		f.pushed, f.judged = f.errorsIn(diagnostics), current
 	}
 }
 
@@ -99,8 +105,8 @@ func without(list, others []problem, identity func(problem) string) (left []prob
 }
 
 // settle waits until the server has said what is wrong with some open files. One that publishes
-// nothing within limit is taken to have nothing to say.
-func (s *server) settle(ctx context.Context, paths []string, limit time.Duration) error {
+// nothing within limit is taken to have nothing to say. If it may yield, it ends once other work waits.
+func (s *server) settle(ctx context.Context, paths []string, limit time.Duration, mayYield bool) error {
 	if s.asksTSServer || s.provides("diagnosticProvider") {
 		for _, path := range s.recent[max(0, len(s.recent)-len(paths)-maxPulled):] {
 			if err := s.pull(ctx, path); err != nil && slices.Contains(paths, path) {
@@ -108,17 +114,24 @@ func (s *server) settle(ctx context.Context, paths []string, limit time.Duration
 			}
 		}
 	}
+	awaited := func(path string) bool { return s.file(path).open && !s.file(path).judged }
 	for deadline := time.After(limit); !s.asksTSServer; {
 		s.state.Lock()
-		news, judged := s.news, !slices.ContainsFunc(paths, func(path string) bool { return s.file(path).open && !s.file(path).judged })
+		news, judged, busy, queued := s.news, !slices.ContainsFunc(paths, awaited), len(s.busy) > 0, s.queued > 0
+		s.state.Unlock()
 		var silence <-chan time.Time
-		if judged && len(s.busy) == 0 {
+		switch {
+		case queued && mayYield:
+			return errYielded
+		case judged && busy:
+			silence = time.After(busyQuiet)
+		case judged:
 			silence = time.After(quiet)
 		}
-		s.state.Unlock()
 		select {
 		case <-news:
 		case <-silence:
+			s.announce(func() { clear(s.busy) })
 			return nil
 		case <-deadline:
 			return nil

@@ -42,10 +42,12 @@ type server struct {
 	files map[string]*file
 	// busy holds the tokens of the work that the server says it is doing.
 	busy map[string]bool
-	// news is closed and replaced when the server publishes diagnostics or ends some work.
+	// queued counts the work that waits for its turn.
+	queued int
+	// news is closed and replaced when diagnostics, busy or queued change.
 	news      chan struct{}
 	complaint []byte
-	// late says that the last edit stopped waiting for it.
+	// late says that the last edit took it longer than an edit waits.
 	late bool
 	// asksTSServer is set by the handshake. See pull.
 	asksTSServer bool
@@ -140,11 +142,11 @@ func (s *server) handle(method string, raw json.RawMessage) any {
 			}
 		})
 	case "$/progress":
-		if token := string(params.Token); params.Value.Kind == "begin" {
-			s.announce(func() { s.busy[token] = true })
-		} else if params.Value.Kind == "end" {
-			s.announce(func() { delete(s.busy, token) })
-		}
+		s.announce(func() {
+			if s.busy[string(params.Token)] = true; params.Value.Kind == "end" {
+				delete(s.busy, string(params.Token))
+			}
+		})
 	case "workspace/configuration":
 		sections := make([]any, len(params.Items))
 		for i, item := range params.Items {
@@ -181,7 +183,9 @@ func (s *server) announce(change func()) {
 func (s *server) begin(work func(ctx context.Context) error) <-chan error {
 	outcome := make(chan error, 1)
 	go func() {
+		s.announce(func() { s.queued++ })
 		s.turn <- struct{}{}
+		s.announce(func() { s.queued-- })
 		ctx, cancel := context.WithTimeout(context.Background(), workTime)
 		err := work(ctx)
 		cancel()

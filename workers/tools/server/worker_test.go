@@ -18,11 +18,16 @@ import (
 
 	coveyv1 "github.com/covey-dev/covey/proto/covey/v1"
 	workerv1 "github.com/covey-dev/covey/proto/covey/worker/v1"
+	"github.com/covey-dev/covey/workers/tools/lsp"
 	"github.com/covey-dev/covey/workers/tools/output"
 	"github.com/covey-dev/covey/workers/tools/workspace"
 )
 
 func TestMain(m *testing.M) {
+	if mood := os.Getenv("TOY_SERVER"); mood != "" {
+		toyServer(mood)
+		return
+	}
 	_ = flag.Set("rapid.seed", "1")
 	os.Exit(m.Run())
 }
@@ -38,6 +43,10 @@ type worker struct {
 	rules      []*workerv1.ReadRule
 	candidates *workerv1.Candidates
 	live       func(string)
+	languages  string
+	// servers holds, for each language server that was started, a channel that closes when it ends.
+	servers map[string]chan struct{}
+	pool    *lsp.Pool
 }
 
 const spillBytes = 1 << 20
@@ -54,6 +63,7 @@ func newWorker(t *testing.T, files map[string]string, env ...string) *worker {
 		Project: w.root, Directory: w.root, Umask: 0o002, Env: append(env, "PATH="+os.Getenv("PATH"), "HOME="+home),
 		Spill: output.Spill{Folder: t.TempDir(), MaxBytes: spillBytes},
 	})
+	w.pool, w.servers = &server.languages, map[string]chan struct{}{}
 	go func() { ended <- server.Serve(listener) }()
 	conn, err := grpc.NewClient("passthrough:worker", grpc.WithTransportCredentials(insecure.NewCredentials()),
 		grpc.WithContextDialer(func(context.Context, string) (net.Conn, error) { return listener.Dial() }))
@@ -84,11 +94,16 @@ func (w *worker) holds(name, want string) {
 	}
 }
 
-func (w *worker) plan(ctx context.Context, tool string, a args) (*workerv1.RunResponse, error) {
+func (w *worker) request(tool string, a args) *workerv1.RunRequest {
 	arguments, _ := json.Marshal(a)
-	stream, err := w.client.Run(ctx, &workerv1.RunRequest{
-		Call: &workerv1.Call{Tool: tool, Arguments: string(arguments), Seen: w.seen}, ReadRules: w.rules, Candidates: w.candidates,
-	})
+	return &workerv1.RunRequest{
+		Call:      &workerv1.Call{Tool: tool, Arguments: string(arguments), Seen: w.seen, Languages: []byte(w.languages)},
+		ReadRules: w.rules, Candidates: w.candidates,
+	}
+}
+
+func (w *worker) plan(ctx context.Context, tool string, a args) (*workerv1.RunResponse, error) {
+	stream, err := w.client.Run(ctx, w.request(tool, a))
 	for err == nil {
 		var response *workerv1.RunResponse
 		if response, err = stream.Recv(); response.GetResult() != nil {
@@ -120,6 +135,7 @@ func (w *worker) run(tool string, a args) *coveyv1.ToolResult {
 	response, err := w.plan(w.Context(), tool, a)
 	w.must(err)
 	w.must(w.apply(response.Writes))
+	w.consult(w.request(tool, a), response)
 	for path, hash := range response.Result.Seen {
 		w.seen[path] = hash
 	}
