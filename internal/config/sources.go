@@ -179,7 +179,7 @@ func (l *loader) addDefinitions(dir, level string) {
 			l.addScripts(folder, section, level)
 		case "skill":
 			l.shelves = append(l.shelves, shelf{folder, level})
-		case "theme", "tui.json", "tui.jsonc", "cli.json":
+		case "theme", "cli.json":
 			l.config.Unsupported = append(l.config.Unsupported, printable(folder))
 		}
 	}
