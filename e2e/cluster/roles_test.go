@@ -55,8 +55,8 @@ func TestOnlyAgentWorkersHoldKeysAndOnlyTheTenants(t *testing.T) {
 	u := newUser(t)
 	u.Config["webhook"] = object{"url": u.Model.URL + "/hook-" + world.Key}
 	u.Config["sandbox"] = object{"backend": "none", "pass_env": []string{"SCRIPTED_KEY"}}
-	host := cluster.Hosts[0]
-	model.Script("keys", s.Bash("env; echo seen=$(ls "+filepath.Dir(host.Config)+" | grep -c json)"))
+	u.must(u.Write("look.sh", "env; cat "+cluster.Internal.Key+" "+cluster.Hosts[0].Config+"; echo looked\n"))
+	model.Script("keys", s.Bash("sh look.sh"))
 	u.contains(u.exits(0, "run", "--auto", s.Prompt("keys")).Stdout, s.Answer("keys"))
 
 	last := model.Requests("keys")[1]
@@ -70,14 +70,12 @@ func TestOnlyAgentWorkersHoldKeysAndOnlyTheTenants(t *testing.T) {
 	for _, p := range append(cluster.Roles(), cluster.Temporal) {
 		stored += p.Tail(1 << 20)
 	}
-	for _, secret := range []string{accountKey, world.Key, cluster.Token, rig.S3Secret} {
+	for _, secret := range []string{accountKey, world.Key, cluster.Token, rig.S3Secret, "PRIVATE KEY", "internal_tls"} {
 		if strings.Contains(stored, secret) || strings.Contains(stored, fmt.Sprintf("%x", secret)) {
 			t.Errorf("%s reached the database, a log or the model", secret)
 		}
 	}
-	if result := last.Last(); strings.Contains(result, "seen=") && !strings.Contains(result, "seen=0") {
-		t.Errorf("the sandbox saw the cluster's files: %s", result)
-	}
+	u.contains(last.Last(), "looked")
 }
 
 func TestAGatewayKnowsTheModelsThatItCannotCall(t *testing.T) {
