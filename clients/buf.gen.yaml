@@ -1,5 +1,4 @@
 version: v2
-clean: true
 inputs:
   - directory: proto
     paths: [proto/covey/v1]
@@ -7,3 +6,7 @@ plugins:
   - local: clients/node_modules/.bin/protoc-gen-es
     out: clients/typescript/src/gen
     opt: [target=ts, import_extension=js]
+  - local: [node, clients/typescript/reference.mjs]
+    out: docs
+    strategy: all
+    opt: target=ts

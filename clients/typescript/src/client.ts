@@ -111,10 +111,10 @@ export class Covey {
     }
   }
 
-  /** Answers an ask. It is no error if somebody else already has. */
-  async answer(ask: Ask, { verdict, reason, selections = [] }: Decision): Promise<void> {
+  /** Answers an ask. It is no error if somebody else already has. With its session's directory, a job that a restart interrupted goes on too. */
+  async answer(ask: Ask, { verdict, reason, selections = [] }: Decision, directory?: string): Promise<void> {
     const answer = { askId: ask.id, verdict, reason, selections: selections.map((values) => ({ values })) };
-    await this.api.answerAsk({ sessionId: ask.sessionId, answer }).catch((error: unknown) => {
+    await this.api.answerAsk({ sessionId: ask.sessionId, answer, caller: directory ? { directory } : undefined }).catch((error: unknown) => {
       if (ConnectError.from(error).code !== Code.NotFound) throw error;
     });
   }

@@ -1,10 +1,10 @@
 import { allow, type Ask, AskKind, type Decision, lasting, type Question, refuse, type Session, Verdict } from "@covey/sdk";
-import { useState } from "preact/hooks";
+import { useContext, useState } from "preact/hooks";
 import { visible } from "./format";
-import { useAction } from "./hooks";
+import { useAction, useLoad } from "./hooks";
 import { Markdown } from "./markdown";
 import { Problem } from "./parts";
-import { covey } from "./server";
+import { covey, ViewerContext } from "./server";
 import { InlineDiff } from "./transcript";
 
 const headings: Partial<Record<AskKind, string>> = {
@@ -13,9 +13,12 @@ const headings: Partial<Record<AskKind, string>> = {
 
 export function AskCard({ ask, asker, waiting, mayAnswer }: { ask: Ask; asker?: Session; waiting: number; mayAnswer: boolean }) {
   const { busy, error, run } = useAction();
+  const local = useContext(ViewerContext).directory;
   const [reason, setReason] = useState("");
   const [selections, setSelections] = useState<string[][]>(ask.questions.map(() => []));
-  const answer = (decision: Decision) => () => run(() => covey.answer(ask, decision));
+  const answer = (decision: Decision) => () => run(() => covey.answer(ask, decision, local ? asker?.directory : undefined));
+  // The second half of a double click must not answer the next ask unseen.
+  const settled = useLoad(() => new Promise((done) => setTimeout(done, 400, true)), []).value;
   const patterns = lasting(ask);
   return (
     <section class={`ask ${ask.kind === AskKind.WAY_OUT ? "bad" : "waiting"}`} aria-label="Ask">
@@ -32,7 +35,7 @@ export function AskCard({ ask, asker, waiting, mayAnswer }: { ask: Ask; asker?: 
       </div>
       <Problem error={error} />
       {mayAnswer && (
-        <fieldset class="actions" disabled={busy}>
+        <fieldset class="actions" disabled={busy || !settled}>
           {ask.questions.length
             ? <button class="primary" disabled={selections.some((values) => !values.length)} onClick={answer({ ...allow, selections })}>Answer</button>
             : <button class="primary" onClick={answer(allow)}>{ask.kind === AskKind.PLAN ? "Approve" : "Allow once"}</button>}

@@ -83,7 +83,7 @@ const subjects = ["command", "pattern", "filePath", "url", "query", "description
 function ToolCard({ call, result, output, child, whole }: { call?: ToolCall; result?: ToolResult; output?: string; child?: string; whole?: boolean }) {
   const [open, setOpen] = useState(false);
   const args: Record<string, unknown> = useMemo(() => JSON.parse(call?.arguments || "{}"), [call]);
-  const subject = subjects.map((name) => args[name]).find((value) => typeof value === "string") ?? (call ? "" : result?.output.slice(0, 200));
+  const subject = subjects.map((name) => args[name]).find((value) => typeof value === "string") ?? result?.output.slice(0, 200);
   const failed = result?.failed || !!result?.exitCode;
   return (
     <div>
