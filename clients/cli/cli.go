@@ -94,7 +94,7 @@ func (a *app) rootCommand() *cobra.Command {
 		root.AddCommand(commands...)
 	}
 	group("Jobs:", a.runCommand(), a.mapCommand(), a.bestCommand(), a.evalCommand(), a.resumeCommand(), a.steerCommand(), a.cancelCommand(), a.asksCommand(), a.answerCommand())
-	group("Changes:", a.diffCommand(), a.undoCommand(), a.redoCommand())
+	group("Changes:", a.diffCommand(), a.applyCommand(), a.undoCommand(), a.redoCommand())
 	group("Sessions:", a.sessionCommand(), a.compactCommand(), a.exportCommand(), a.importCommand(), a.statsCommand(), a.memoryCommand())
 	group("Console:", a.webCommand(), a.desktopCommand())
 	group("Extensions:", a.agentCommand(), a.commandsCommand(), a.mcpCommand(), a.acpCommand())

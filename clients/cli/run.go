@@ -37,6 +37,7 @@ type runFlags struct {
 	request        coveyv1.PromptRequest
 	proceeds, fork bool
 	files          []string
+	source         sourceFlags
 	command        string
 }
 
@@ -62,6 +63,7 @@ Asks wait for an answer on a terminal and with --detach. Elsewhere they are refu
 	flags.StringVar(&f.request.Title, "title", "", "the session's title")
 	flags.StringArrayVarP(&f.files, "file", "f", nil, "attach the text, image or PDF at this `path`; may be repeated")
 	a.extensionFlags(cmd, &f.command)
+	f.source.add(cmd)
 	cmd.MarkFlagsMutuallyExclusive("continue", "session")
 	return cmd
 }
@@ -71,6 +73,8 @@ func (a *app) run(ctx context.Context, f *runFlags, args []string) (err error) {
 	continues := f.proceeds || request.SessionId != ""
 	if f.fork && !continues {
 		return usageError("--fork needs --continue or --session")
+	} else if err := f.source.check(a.serverURL() != "", continues); err != nil {
+		return err
 	}
 	a.startConnecting(ctx)
 	if f.command == "" {
@@ -99,6 +103,11 @@ func (a *app) run(ctx context.Context, f *runFlags, args []string) (err error) {
 	}
 	if f.command != "" {
 		if err := a.expandCommand(ctx, client, f.command, args, request); err != nil {
+			return err
+		}
+	}
+	if !continues {
+		if request.Caller, err = a.withFiles(ctx, client, request.Caller, f.source); err != nil {
 			return err
 		}
 	}

@@ -27,7 +27,9 @@ type Client struct {
 	coveyv1.CoveyServiceClient
 	Daemon coveyv1.DaemonServiceClient
 
-	link *link
+	link     *link
+	onServer bool
+	notify   func(line string)
 }
 
 // Options adjust Connect. The zero value is fine.
@@ -49,7 +51,10 @@ type Options struct {
 func Connect(ctx context.Context, env config.Env, opts Options) (client *Client, err error) {
 	umask() // Reading the mask clears it for an instant, which no daemon may inherit.
 	if opts.Server != "" {
-		return connectServer(ctx, env, opts)
+		if client, err = connectServer(ctx, env, opts); err == nil {
+			client.onServer, client.notify = true, opts.Notify
+		}
+		return client, err
 	}
 	if opts.Daemon == "" {
 		if opts.Daemon, err = daemonBeside(); err != nil {
@@ -74,7 +79,7 @@ func Dial(ctx context.Context, env config.Env) (*Client, error) {
 }
 
 func newClient(l *link) *Client {
-	return &Client{coveyv1.NewCoveyServiceClient(l), coveyv1.NewDaemonServiceClient(l), l}
+	return &Client{CoveyServiceClient: coveyv1.NewCoveyServiceClient(l), Daemon: coveyv1.NewDaemonServiceClient(l), link: l}
 }
 
 // Info is what the daemon said of itself when the client connected.
@@ -88,6 +93,9 @@ func (c *Client) Close() error { return c.link.current().Close() }
 func (c *Client) Prompt(ctx context.Context, request *coveyv1.PromptRequest, opts ...grpc.CallOption) (*coveyv1.PromptResponse, error) {
 	if request.RequestId == "" {
 		request.RequestId = rand.Text()
+	}
+	if err := c.withWorkspace(ctx, request.GetSessionId(), &request.Caller); err != nil {
+		return nil, err
 	}
 	return c.CoveyServiceClient.Prompt(ctx, request, opts...)
 }

@@ -133,7 +133,7 @@ func repeatable(request any) bool {
 	switch request := request.(type) {
 	case *coveyv1.PromptRequest:
 		return request.GetRequestId() != ""
-	case *coveyv1.StartBatchRequest, *coveyv1.GetBatchRequest, *coveyv1.ResumeRequest, *coveyv1.CancelRequest, *coveyv1.AnswerAskRequest, *coveyv1.RenameSessionRequest,
+	case *coveyv1.FetchRequest, *coveyv1.StartBatchRequest, *coveyv1.GetBatchRequest, *coveyv1.ResumeRequest, *coveyv1.CancelRequest, *coveyv1.AnswerAskRequest, *coveyv1.RenameSessionRequest,
 		*coveyv1.GetSessionRequest, *coveyv1.ListSessionsRequest, *coveyv1.ListEventsRequest,
 		*coveyv1.ShellRequest, *coveyv1.DescribeProjectRequest, *coveyv1.ListFilesRequest, *coveyv1.ReadFileRequest,
 		*coveyv1.ListAsksRequest, *coveyv1.ListApprovalsRequest, *coveyv1.ListModelsRequest, *coveyv1.DiagnoseRequest:

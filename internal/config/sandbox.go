@@ -6,6 +6,10 @@ type Sandbox struct {
 	Backend string `json:"backend,omitempty"`
 	// Image is what the container back ends run. It needs trust: the engine starts it with privileges.
 	Image string `json:"image,omitempty"`
+	// Setup is a shell command that prepares a job's files on a server. The ignored files that it
+	// makes are cached until it, the image or a file that matches SetupInputs changes.
+	Setup       string   `json:"setup,omitempty"`
+	SetupInputs []string `json:"setup_inputs,omitempty"`
 	// Writable lists more folders to treat as build caches. Here and in Hidden, "~/" is the home
 	// folder and a relative path starts at the project.
 	Writable []string `json:"writable,omitempty"`

@@ -49,13 +49,13 @@ func (b *backend) Start(ctx context.Context, spec sandbox.Spec) (sandbox.Process
 
 // arguments ask only for what bubblewrap has had since 0.3. They leave out --dev, for which it
 // would nest a second user namespace that cannot mount. The worker drops the capabilities.
-func (b *backend) arguments(ownNetwork bool) []string {
+func (b *backend) arguments(ownNetwork bool, project string) []string {
 	args := []string{
 		"bwrap", "--unshare-user-try", "--unshare-pid", "--unshare-ipc", "--die-with-parent", "--info-fd", "6",
 		"--cap-drop", "ALL", "--cap-add", "CAP_SYS_ADMIN", "--cap-add", "CAP_DAC_OVERRIDE",
 		"--cap-add", "CAP_FOWNER", "--cap-add", "CAP_CHOWN", "--cap-add", "CAP_FSETID", "--cap-add", "CAP_MKNOD",
-		"--dev-bind", "/", "/", "--proc", "/proc",
 	}
+	args = append(append(args, disk(project)...), "--proc", "/proc")
 	if ownNetwork {
 		args = append(args, "--unshare-net")
 	}
@@ -77,7 +77,7 @@ func (b *backend) launch(files *layout.Layout, orders enter.Orders, proxy *egres
 	go func() { p.first <- firstProcess(info) }()
 	life, end := context.WithCancel(context.Background())
 	p.Worker, err = launch.Start(launch.Command{
-		Args: b.arguments(proxy != nil), Role: enter.RoleBuilder, Orders: orders, Files: []*os.File{plan, infoWriter},
+		Args: b.arguments(proxy != nil, orders.Project), Role: enter.RoleBuilder, Orders: orders, Files: []*os.File{plan, infoWriter},
 		Before: func() {
 			// A fresh session keyring hides the user's. A kernel that refuses has no keys to show.
 			if !files.Plan.Open {

@@ -17,9 +17,9 @@ import (
 	"github.com/covey-dev/covey/sandbox/view"
 )
 
-// viewSettings end a view's git configuration. Copies have other inodes and owners than the index
+// ViewSettings end a view's git configuration. Copies have other inodes and owners than the index
 // records, and a view must neither repack the objects that it borrows nor start a monitor.
-const viewSettings = `
+const ViewSettings = `
 [core]
 	bare = false
 	worktree = ..
@@ -109,9 +109,9 @@ func (f *freezer) freezeGit(ctx context.Context, origin *view.Origin) ([]string,
 		}
 		own, common := g.contents()
 		private := path.Join(top, ".git")
-		texts := map[string]string{"config": readLine(filepath.Join(g.common, "config")) + viewSettings}
+		texts := map[string]string{"config": readLine(filepath.Join(g.common, "config")) + ViewSettings}
 		if text := readLine(filepath.Join(g.own, "config.worktree")); text != "" {
-			texts["config.worktree"] = text + viewSettings
+			texts["config.worktree"] = text + ViewSettings
 		}
 		folders := []string{"objects/info", "objects/pack", "refs/heads"}
 		for i, objects := range g.objects {

@@ -20,6 +20,12 @@ import (
 
 // Fork freezes the parent's files once, and gives each child a view of them.
 func (h *Host) Fork(request *hostv1.ForkRequest, stream hostv1.HostService_ForkServer) error {
+	return h.serveFork(request, stream, h.fork)
+}
+
+func (h *Host) serveFork(request *hostv1.ForkRequest, stream hostv1.HostService_ForkServer,
+	fork func(*hostv1.ForkRequest, func(string)) (*hostv1.ForkResponse, error),
+) error {
 	if err := cmp.Or(required("fork id", request.GetId()), h.fence(request.GetParent())); err != nil {
 		return err
 	}
@@ -28,7 +34,7 @@ func (h *Host) Fork(request *hostv1.ForkRequest, stream hostv1.HostService_ForkS
 	}
 	listen := func(line string) error { return stream.Send(&hostv1.ForkResponse{Progress: line}) }
 	response, err := fly(stream.Context(), h, "fork "+request.Id, listen, func(say func(string)) (*hostv1.ForkResponse, error) {
-		return h.fork(request, say)
+		return fork(request, say)
 	})
 	if err != nil {
 		return err
@@ -108,13 +114,7 @@ func (at *place) carryOver(ctx context.Context, old, next *view.View) (conflicts
 	if err != nil {
 		return "", err
 	}
-	for _, deletes := range []bool{true, false} {
-		for _, change := range plan.Changes {
-			if (change.After == nil) == deletes && err == nil {
-				err = next.Write(at.store, change)
-			}
-		}
-	}
+	err = next.Write(at.store, plan.Changes)
 	if len(plan.Conflicts) == 0 {
 		return "", err
 	}

@@ -1,5 +1,5 @@
 // Package host serves HostService: it runs tool calls in sandboxes, once each, and moves files
-// between the checkout and the views of subagents.
+// between the checkout and the views of subagents. Host is a laptop's, and Shared a cluster's.
 //
 // Its folder holds:
 //
@@ -54,6 +54,7 @@ type Host struct {
 	confined, unconfined sandbox.Backend
 	containers           *docker.Backend
 	forced               sandbox.Backend
+	shared               *Shared // nil on a laptop.
 	canMount             func() bool
 	builds               slots
 	servers              languageServers

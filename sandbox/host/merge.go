@@ -5,7 +5,6 @@ import (
 	"context"
 	"fmt"
 	"path"
-	"path/filepath"
 	"slices"
 	"strings"
 	"time"
@@ -13,7 +12,6 @@ import (
 	"github.com/covey-dev/covey/internal/config"
 	hostv1 "github.com/covey-dev/covey/proto/covey/host/v1"
 	coveyv1 "github.com/covey-dev/covey/proto/covey/v1"
-	"github.com/covey-dev/covey/sandbox/layer"
 	"github.com/covey-dev/covey/sandbox/merge"
 	"github.com/covey-dev/covey/sandbox/policy"
 	"github.com/covey-dev/covey/sandbox/snapshot"
@@ -28,11 +26,17 @@ const (
 
 // Merge applies a child's changes to its parent's files: all of them or none.
 func (h *Host) Merge(ctx context.Context, request *hostv1.MergeRequest) (*hostv1.MergeResponse, error) {
+	return h.serveMerge(ctx, request, h.merge)
+}
+
+func (h *Host) serveMerge(ctx context.Context, request *hostv1.MergeRequest,
+	merge func(*hostv1.MergeRequest) (*hostv1.MergeResponse, error),
+) (*hostv1.MergeResponse, error) {
 	if err := cmp.Or(required("merge id", request.GetId()), required("view id", request.GetViewId()), h.fence(request.GetParent())); err != nil {
 		return nil, err
 	}
 	return fly(ctx, h, "merge "+request.ViewId+" "+request.Id, nil, func(func(string)) (*hostv1.MergeResponse, error) {
-		return h.merge(request)
+		return merge(request)
 	})
 }
 
@@ -142,20 +146,12 @@ func some(items []string) []string {
 // guardedByGit returns a test for the checkout's paths that decide what git runs. A view has none,
 // since its git runs only in a sandbox.
 func (at *place) guardedByGit(ctx context.Context, needed bool) func(name string) bool {
-	var guarded []string
-	if at.view == nil && needed {
-		if time.Since(at.gitRead) > gitTrusted {
-			rules := policy.Policy{Env: config.EnvOf(at.sandbox.Environment), Project: at.root}
-			at.git, at.gitRead = rules.Git(context.WithoutCancel(ctx)), time.Now()
-		}
-		for _, absolute := range slices.Concat(at.git.Hooks, at.git.Files, at.git.Folders) {
-			if name, err := filepath.Rel(at.root, absolute); err == nil && filepath.IsLocal(name) {
-				guarded = append(guarded, strings.ToLower(name))
-			}
-		}
+	if at.view != nil || !needed {
+		return func(string) bool { return false }
 	}
-	return func(name string) bool {
-		name = strings.ToLower(name) // Some file systems ignore case.
-		return slices.ContainsFunc(guarded, func(g string) bool { return layer.Within(name, g) || layer.Within(g, name) })
+	if time.Since(at.gitRead) > gitTrusted {
+		rules := policy.Policy{Env: config.EnvOf(at.sandbox.Environment), Project: at.root}
+		at.git, at.gitRead = rules.Git(context.WithoutCancel(ctx)), time.Now()
 	}
+	return at.git.Guards(at.root)
 }

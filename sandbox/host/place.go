@@ -26,9 +26,13 @@ type place struct {
 	settings config.Sandbox
 	root     string     // The checkout, with links resolved.
 	view     *view.View // nil for the checkout.
+	held     *hold      // nil on a laptop.
 }
 
 func (h *Host) place(s *hostv1.Sandbox) (*place, error) {
+	if h.shared != nil {
+		return h.shared.holding(s.GetViewId()).place(s)
+	}
 	p, root, err := h.project(s.GetProject())
 	if err != nil {
 		return nil, err
@@ -98,7 +102,12 @@ func (at *place) hidden(ctx context.Context) (hidden []string, err error) {
 	if !checkout.Denies(at.sandbox.ReadRules) {
 		return nil, nil
 	}
-	denied, err := at.checkout.Denied(ctx, at.sandbox.ReadRules)
+	var denied []string
+	if at.held != nil {
+		denied, err = at.held.denied(at.sandbox)
+	} else {
+		denied, err = at.checkout.Denied(ctx, at.sandbox.ReadRules)
+	}
 	for _, name := range denied {
 		files := at.files()
 		if at.view != nil && slices.ContainsFunc(at.view.State().Live, func(g view.Graft) bool { return layer.Within(name, g.Path) }) {
@@ -113,7 +122,9 @@ func (at *place) hidden(ctx context.Context) (hidden []string, err error) {
 
 // candidates narrows a search, or returns nil if the worker must walk.
 func (at *place) candidates(ctx context.Context, call *workerv1.Call) (*workerv1.Candidates, error) {
-	if at.view == nil {
+	if at.held != nil {
+		return nil, nil
+	} else if at.view == nil {
 		return at.index.Candidates(ctx, call.Tool, call.Arguments, at.sandbox.Directory, nil)
 	}
 	own, ownErr := at.view.Differences(at.rules())

@@ -65,6 +65,9 @@ func (h *Host) projectNamed(name string) *project {
 	return h.projects[name]
 }
 
+// historyDir holds, on a cluster, the repository's git objects.
+func (p *project) historyDir() string { return filepath.Join(p.dir, "history") }
+
 func (p *project) chainDir() string { return filepath.Join(p.dir, "chain") }
 
 // open begins to list and index the checkout, the first time. The first caller's environment says

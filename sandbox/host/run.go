@@ -89,6 +89,10 @@ type run struct {
 
 // Run runs a call, or waits for it if it has begun.
 func (h *Host) Run(request *hostv1.RunRequest, stream hostv1.HostService_RunServer) error {
+	return h.run(request, stream, (*run).conclude)
+}
+
+func (h *Host) run(request *hostv1.RunRequest, stream hostv1.HostService_RunServer, conclude func(*run) (*coveyv1.ToolResult, error)) error {
 	call, parent := request.GetCall(), trace.SpanContextFromContext(stream.Context())
 	if err := cmp.Or(required("call id", call.GetId()), h.fence(request.GetSandbox())); err != nil {
 		return err
@@ -99,14 +103,7 @@ func (h *Host) Run(request *hostv1.RunRequest, stream hostv1.HostService_RunServ
 	f, started := launch(h, key, func(say func(string)) (*coveyv1.ToolResult, error) {
 		defer leave()
 		r := &run{visit: v, host: h, request: request, entry: h.journal.Entry(v.name, fileName(call.Id)), say: say, parent: parent}
-		result, err := r.settle()
-		if err != nil && errors.Is(context.Cause(v.ctx), errReleased) {
-			result, err = failure("The call was interrupted, and changed nothing."), nil
-		}
-		if err == nil {
-			result.CallId, result.Tool = call.Id, call.Tool
-		}
-		return result, err
+		return conclude(r)
 	})
 	if !started {
 		leave()
@@ -116,6 +113,17 @@ func (h *Host) Run(request *hostv1.RunRequest, stream hostv1.HostService_RunServ
 		return err
 	}
 	return stream.Send(&hostv1.RunResponse{Result: result})
+}
+
+func (r *run) conclude() (*coveyv1.ToolResult, error) {
+	result, err := r.settle()
+	if err != nil && errors.Is(context.Cause(r.ctx), errReleased) {
+		result, err = failure("The call was interrupted, and changed nothing."), nil
+	}
+	if err == nil {
+		result.CallId, result.Tool = r.request.Call.Id, r.request.Call.Tool
+	}
+	return result, err
 }
 
 func failure(text string) *coveyv1.ToolResult {
@@ -216,7 +224,10 @@ func (r *run) begin(intent *hostv1.JournalEntry) error {
 			return err
 		}
 	}
-	return r.entry.Begin(intent)
+	if err := r.entry.Begin(intent); err != nil || r.held == nil {
+		return err
+	}
+	return r.held.begin(r, intent)
 }
 
 // finish journals a result. The call has had its effect, so the result stands even if that fails.

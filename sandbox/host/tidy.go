@@ -8,6 +8,7 @@ import (
 
 	"github.com/covey-dev/covey/sandbox/checkout"
 	"github.com/covey-dev/covey/sandbox/layer"
+	"github.com/covey-dev/covey/sandbox/repository"
 )
 
 const (
@@ -105,10 +106,10 @@ func (h *Host) pruneViews(p *project, now time.Time) {
 	}
 	needed := checkout.Chain(p.chainDir())
 	if p.opened() == nil && modified(filepath.Join(p.dir, usedFile)).Before(now.Add(-retention)) {
-		needed, removals = nil, append(removals, p.pool.Trash(p.chainDir()), p.pool.Trash(filepath.Join(p.dir, "index")))
+		needed, removals = nil, append(removals, p.pool.Trash(p.chainDir()), p.pool.Trash(filepath.Join(p.dir, "index")), p.pool.Trash(p.historyDir()))
 	}
 	base, room := needed[:min(1, len(needed))], int64(maxMergedViews)
-	keep := map[string]bool{}
+	keep := map[string]bool{repository.Base(p.historyDir()): true}
 	for _, v := range views {
 		room -= sizes[v.ID]
 		holdsOldBase := len(base) == 0 || !slices.Contains(v.Layers, base[0])

@@ -6,8 +6,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"path"
-	"path/filepath"
 	"slices"
 	"strings"
 
@@ -17,6 +15,7 @@ import (
 	hostv1 "github.com/covey-dev/covey/proto/covey/host/v1"
 	coveyv1 "github.com/covey-dev/covey/proto/covey/v1"
 	"github.com/covey-dev/covey/sandbox/merge"
+	"github.com/covey-dev/covey/sandbox/snapshot"
 	"github.com/covey-dev/covey/sandbox/tree"
 	"github.com/covey-dev/covey/sandbox/view"
 )
@@ -37,10 +36,7 @@ func (h *Host) Revert(ctx context.Context, request *hostv1.RevertRequest) (*host
 		}
 		at := &place{project: p, root: root}
 		intent, err := h.transact(at, entry, begun, func(applied []*coveyv1.FileChange) (*hostv1.JournalEntry, error) {
-			plan, err := merge.Undo(p.store, merge.Target{Files: at.files()}, request.Changes)
-			if err == nil && len(plan.Conflicts) > 0 {
-				err = fmt.Errorf("later edits would be lost: %s", strings.Join(some(plan.Conflicts), "; "))
-			}
+			plan, err := at.planUndo(request.Changes)
 			// What a crashed host applied is listed again, which is harmless, so that redo covers it.
 			planned := map[string]bool{}
 			for _, change := range plan.Changes {
@@ -58,13 +54,18 @@ func (h *Host) Revert(ctx context.Context, request *hostv1.RevertRequest) (*host
 	})
 }
 
+func (at *place) planUndo(changes []*coveyv1.FileChange) (merge.Plan, error) {
+	plan, err := merge.Undo(at.store, merge.Target{Files: at.files()}, changes)
+	if err == nil && len(plan.Conflicts) > 0 {
+		err = fmt.Errorf("later edits would be lost: %s", strings.Join(some(plan.Conflicts), "; "))
+	}
+	return plan, err
+}
+
 // checkPaths refuses what no step records, but an imported session might hold.
 func checkPaths(changes []*coveyv1.FileChange) error {
-	for _, change := range changes {
-		name := string(change.GetPath())
-		if !filepath.IsLocal(name) || name == "." || path.Clean(name) != name || strings.Contains("/"+strings.ToLower(name)+"/", "/.git/") {
-			return status.Errorf(codes.InvalidArgument, "%q is not one of the project's files", name)
-		}
+	if err := snapshot.CheckPaths(changes); err != nil {
+		return status.Error(codes.InvalidArgument, err.Error())
 	}
 	return nil
 }
@@ -85,6 +86,10 @@ func (h *Host) Diff(request *hostv1.DiffRequest, stream hostv1.HostService_DiffS
 			return refusal(err)
 		}
 	}
+	return p.sendPatch(changes, stream)
+}
+
+func (p *project) sendPatch(changes []*coveyv1.FileChange, stream hostv1.HostService_DiffServer) error {
 	out := bufio.NewWriterSize(patchWriter{stream}, diffPiece)
 	if err := p.store.Patch(out, changes); err != nil {
 		return refusal(err)

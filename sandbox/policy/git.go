@@ -41,6 +41,20 @@ func (p Policy) Git(ctx context.Context) Git {
 	return survey.Git
 }
 
+// Guards returns a test for the paths, relative to the checkout's real top, that no merge may change.
+func (g Git) Guards(top string) func(name string) bool {
+	var guarded []string
+	for _, absolute := range slices.Concat(g.Hooks, g.Files, g.Folders) {
+		if name, err := filepath.Rel(top, absolute); err == nil && filepath.IsLocal(name) {
+			guarded = append(guarded, strings.ToLower(name)+"/")
+		}
+	}
+	return func(name string) bool {
+		name = strings.ToLower(name) + "/" // Some file systems ignore case.
+		return slices.ContainsFunc(guarded, func(g string) bool { return strings.HasPrefix(name, g) || strings.HasPrefix(g, name) })
+	}
+}
+
 type gitSurvey struct {
 	Git
 	policy Policy

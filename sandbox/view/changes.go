@@ -224,28 +224,25 @@ func (v *View) Freeze(ctx context.Context, rules Rules) (Origin, error) {
 	return origin, v.save()
 }
 
-// Write puts one change into a view that is not mounted, whatever the path holds now.
-func (v *View) Write(store *snapshot.Store, change *coveyv1.FileChange) error {
-	name := string(change.Path)
-	for _, parent := range layer.Parents(name) {
-		if node, err := (layer.Stack{v.Top()}).Find(parent); err != nil {
-			return err
-		} else if !node.IsFolder() {
-			_ = os.Remove(filepath.Join(v.Top(), parent)) // A file or a whiteout, if anything.
-			if err := os.Mkdir(filepath.Join(v.Top(), parent), 0o755); err != nil {
-				return err
-			}
+// Editor changes a view that is not mounted.
+func (v *View) Editor() layer.Editor {
+	if v.state.Kind == Copy {
+		return layer.Editor{Top: v.Top()}
+	}
+	return layer.Editor{Top: v.Top(), Below: v.Below()}
+}
+
+// Write puts changes into a view that is not mounted, whatever their paths hold now.
+func (v *View) Write(store *snapshot.Store, changes []*coveyv1.FileChange) (err error) {
+	for _, change := range changes {
+		if change.After == nil && err == nil {
+			err = v.Editor().Delete(string(change.Path))
 		}
 	}
-	target := filepath.Join(v.Top(), name)
-	if err := os.RemoveAll(target); err != nil {
-		return err
+	for _, change := range changes {
+		if change.After != nil && err == nil {
+			err = v.Editor().Put(string(change.Path), func(path string) error { return store.Restore(change.After, path) })
+		}
 	}
-	if change.After != nil {
-		return store.Restore(change.After, target)
-	}
-	if v.state.Kind == Overlay {
-		return layer.Hide(v.Top(), name)
-	}
-	return nil
+	return err
 }

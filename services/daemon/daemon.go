@@ -144,6 +144,7 @@ func Run(ctx context.Context, opts Options) error {
 	)
 	server := grpc.NewServer(options...)
 	coveyv1.RegisterCoveyServiceServer(server, api)
+	coveyv1.RegisterWorkspaceServiceServer(server, &gateway.Workspaces{Gateway: api})
 	coveyv1.RegisterConsoleServiceServer(server, &console.Local{
 		Service: console.Service{Store: events, API: api, Files: opts.Console}, Options: options, PortFile: filepath.Join(env.DataDir(), "console-port"),
 	})

@@ -37,6 +37,9 @@ func (g *Gateway) ForkSession(ctx context.Context, req *coveyv1.ForkSessionReque
 		return c.add(ctx, events)
 	})
 	if err == nil {
+		err = g.bindLike(ctx, c.root, source.GetId())
+	}
+	if err == nil {
 		_, err = g.RenameSession(ctx, &coveyv1.RenameSessionRequest{SessionId: c.root, Title: source.GetTitle() + " (fork)"})
 	}
 	session, err := c.close(ctx, err)

@@ -113,6 +113,9 @@ func (g *Gateway) adopt(ctx context.Context, id string, state *transcript.State,
 	} else if project := state.Session.GetProject(); project != "" && project != j.Config.Project {
 		return notNow("%s belongs to %s; run the command there", id, project)
 	}
+	if err := g.bind(ctx, id, j.Caller); err != nil {
+		return err
+	}
 	return g.Jobs.Put(ctx, id, j)
 }
 

@@ -33,7 +33,7 @@ func (g *Gateway) Undo(ctx context.Context, req *coveyv1.UndoRequest) (*coveyv1.
 			return nil, err
 		}
 		response.Prompt, response.UnsavedPaths = prompt.GetText(), unsaved
-		response.Changes, err = g.revert(ctx, state.Session, from, changes)
+		response.Changes, err = g.revert(ctx, state, from, changes)
 		return transcript.Events(&coveyv1.Undone{FromSeq: from, Changes: response.GetChanges()}), err
 	})
 	return response, err
@@ -55,18 +55,20 @@ func (g *Gateway) Redo(ctx context.Context, req *coveyv1.RedoRequest) (*coveyv1.
 		if err != nil {
 			return nil, err
 		}
-		response.Changes, err = g.revert(ctx, state.Session, seq, events[0].GetUndone().GetChanges())
+		response.Changes, err = g.revert(ctx, state, seq, events[0].GetUndone().GetChanges())
 		return transcript.Events(&coveyv1.Redone{}), err
 	})
 	return response, err
 }
 
-func (g *Gateway) revert(ctx context.Context, session *coveyv1.Session, from int64, changes []*coveyv1.FileChange) ([]*coveyv1.FileChange, error) {
+// revert has the same id until it is in the log, so that asking again completes one that was cut off.
+func (g *Gateway) revert(ctx context.Context, state *transcript.State, from int64, changes []*coveyv1.FileChange) ([]*coveyv1.FileChange, error) {
 	if len(changes) == 0 {
 		return nil, nil
 	}
+	session := state.Session
 	reverted, err := g.Host.Revert(ctx, &hostv1.RevertRequest{
-		Id: fmt.Sprintf("%s_revert_%d_%d", session.GetId(), from, session.GetLastSeq()), Project: session.GetProject(), Changes: changes,
+		Id: fmt.Sprintf("%s_revert_%d_%d_%d", session.GetId(), from, session.GetTurnSeq(), state.Rewinds), Project: session.GetProject(), Changes: changes,
 		RootId: session.GetRootId(),
 	})
 	return reverted.GetChanges(), err
@@ -142,8 +144,8 @@ func (g *Gateway) Diff(req *coveyv1.DiffRequest, stream grpc.ServerStreamingServ
 	if err != nil {
 		return err
 	}
-	request := &hostv1.DiffRequest{Project: session.GetProject(), RootId: session.GetRootId()}
-	if session.GetParentId() != "" && req.GetFromSeq() == 0 {
+	request := &hostv1.DiffRequest{Project: session.GetProject(), RootId: session.GetRootId(), SessionId: session.GetId()}
+	if req.GetFromSeq() == 0 && (session.GetParentId() != "" || req.GetToSeq() == 0) { // On a cluster a root has a view too.
 		request.ViewId = session.GetId()
 	}
 	session.LastSeq = min(session.GetLastSeq(), cmp.Or(req.GetToSeq(), session.GetLastSeq()))

@@ -25,6 +25,7 @@ func (n *node) gateway(ctx context.Context) error {
 		return err
 	}
 	coveyv1.RegisterCoveyServiceServer(server.GRPC, api)
+	coveyv1.RegisterWorkspaceServiceServer(server.GRPC, &gateway.Workspaces{Gateway: api})
 	web := &console.Service{Store: c.log.Store, API: api, Files: n.Console, Issuer: n.cfg.Gateway.OIDC}
 	coveyv1.RegisterConsoleServiceServer(server.GRPC, web)
 	server.Front = web.Front

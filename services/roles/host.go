@@ -21,9 +21,12 @@ import (
 	"github.com/covey-dev/covey/internal/config"
 	hostv1 "github.com/covey-dev/covey/proto/covey/host/v1"
 	coveyv1 "github.com/covey-dev/covey/proto/covey/v1"
+	"github.com/covey-dev/covey/sandbox/bucket"
+	"github.com/covey-dev/covey/sandbox/bucket/cloud"
 	"github.com/covey-dev/covey/sandbox/host"
 	"github.com/covey-dev/covey/sandbox/kubernetes"
 	"github.com/covey-dev/covey/services/fleet"
+	"github.com/covey-dev/covey/services/settings"
 )
 
 // host runs sandboxes. Draining, it finishes the calls in hand, and its views move to other hosts.
@@ -42,7 +45,16 @@ func (n *node) host(ctx context.Context) error {
 		defer pods.Close()
 		options.Backend = pods
 	}
-	sandboxes, err := host.New(options)
+	var checkpoints bucket.Folder
+	if checkpoints, err = cloud.Open(n.life, n.cfg.Bucket); err == nil {
+		err = checkpoints.Check(ctx)
+	}
+	if err != nil {
+		return err
+	}
+	sandboxes, err := host.NewShared(options, checkpoints, func(tenant string) []config.GitRemote {
+		return slices.Concat(n.cfg.Git[tenant], n.cfg.Git[settings.AnyTenant])
+	})
 	if err != nil {
 		return err
 	}
@@ -80,7 +92,7 @@ func (n *node) host(ctx context.Context) error {
 }
 
 // requireSandbox keeps a shared host from falling back to running tools unconfined.
-func (n *node) requireSandbox(ctx context.Context, sandboxes *host.Host) error {
+func (n *node) requireSandbox(ctx context.Context, sandboxes *host.Shared) error {
 	encoded, err := json.Marshal(n.cfg.Sandbox.Sandbox)
 	if err != nil || n.cfg.Sandbox.Backend == "none" {
 		return err
@@ -104,8 +116,8 @@ func (n *node) confine(request any) error {
 	if sandbox == nil {
 		return nil
 	}
-	var settings config.Sandbox
-	err := json.Unmarshal(sandbox.GetSettings(), &settings)
+	var limits config.Sandbox
+	err := json.Unmarshal(sandbox.GetSettings(), &limits)
 	if err != nil {
 		return status.Errorf(codes.InvalidArgument, "the sandbox's settings: %v", err)
 	}
@@ -113,10 +125,10 @@ func (n *node) confine(request any) error {
 		if path, err = filepath.Abs(path); err != nil {
 			return err
 		}
-		settings.Hidden = append(settings.Hidden, path)
+		limits.Hidden = append(limits.Hidden, path)
 	}
 	sandbox.RootAgent = false
-	sandbox.Settings, err = json.Marshal(settings)
+	sandbox.Settings, err = json.Marshal(limits)
 	return err
 }
 

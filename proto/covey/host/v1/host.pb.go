@@ -1354,8 +1354,10 @@ type DiffRequest struct {
 	// Oldest first.
 	Changes []*v11.FileChange `protobuf:"bytes,2,rep,name=changes,proto3" json:"changes,omitempty"`
 	// If this view holds unmerged work, the diff is of that instead.
-	ViewId        string `protobuf:"bytes,3,opt,name=view_id,json=viewId,proto3" json:"view_id,omitempty"`
-	RootId        string `protobuf:"bytes,4,opt,name=root_id,json=rootId,proto3" json:"root_id,omitempty"`
+	ViewId string `protobuf:"bytes,3,opt,name=view_id,json=viewId,proto3" json:"view_id,omitempty"`
+	RootId string `protobuf:"bytes,4,opt,name=root_id,json=rootId,proto3" json:"root_id,omitempty"`
+	// The session that made the changes, with whose checkpoints a cluster keeps their snapshots.
+	SessionId     string `protobuf:"bytes,5,opt,name=session_id,json=sessionId,proto3" json:"session_id,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1414,6 +1416,13 @@ func (x *DiffRequest) GetViewId() string {
 func (x *DiffRequest) GetRootId() string {
 	if x != nil {
 		return x.RootId
+	}
+	return ""
+}
+
+func (x *DiffRequest) GetSessionId() string {
+	if x != nil {
+		return x.SessionId
 	}
 	return ""
 }
@@ -1550,11 +1559,575 @@ func (x *DiagnoseResponse) GetChecks() []*v11.Check {
 	return nil
 }
 
+type ChangesRequest struct {
+	state   protoimpl.MessageState `protogen:"open.v1"`
+	Project string                 `protobuf:"bytes,1,opt,name=project,proto3" json:"project,omitempty"`
+	RootId  string                 `protobuf:"bytes,2,opt,name=root_id,json=rootId,proto3" json:"root_id,omitempty"`
+	// Empty for the root's.
+	ViewId        string `protobuf:"bytes,3,opt,name=view_id,json=viewId,proto3" json:"view_id,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ChangesRequest) Reset() {
+	*x = ChangesRequest{}
+	mi := &file_covey_host_v1_host_proto_msgTypes[25]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ChangesRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ChangesRequest) ProtoMessage() {}
+
+func (x *ChangesRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_covey_host_v1_host_proto_msgTypes[25]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ChangesRequest.ProtoReflect.Descriptor instead.
+func (*ChangesRequest) Descriptor() ([]byte, []int) {
+	return file_covey_host_v1_host_proto_rawDescGZIP(), []int{25}
+}
+
+func (x *ChangesRequest) GetProject() string {
+	if x != nil {
+		return x.Project
+	}
+	return ""
+}
+
+func (x *ChangesRequest) GetRootId() string {
+	if x != nil {
+		return x.RootId
+	}
+	return ""
+}
+
+func (x *ChangesRequest) GetViewId() string {
+	if x != nil {
+		return x.ViewId
+	}
+	return ""
+}
+
+type ChangesResponse struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Response      *v11.ChangesResponse   `protobuf:"bytes,1,opt,name=response,proto3" json:"response,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ChangesResponse) Reset() {
+	*x = ChangesResponse{}
+	mi := &file_covey_host_v1_host_proto_msgTypes[26]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ChangesResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ChangesResponse) ProtoMessage() {}
+
+func (x *ChangesResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_covey_host_v1_host_proto_msgTypes[26]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ChangesResponse.ProtoReflect.Descriptor instead.
+func (*ChangesResponse) Descriptor() ([]byte, []int) {
+	return file_covey_host_v1_host_proto_rawDescGZIP(), []int{26}
+}
+
+func (x *ChangesResponse) GetResponse() *v11.ChangesResponse {
+	if x != nil {
+		return x.Response
+	}
+	return nil
+}
+
+type BindRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The job's root session.
+	JobId       string `protobuf:"bytes,1,opt,name=job_id,json=jobId,proto3" json:"job_id,omitempty"`
+	WorkspaceId string `protobuf:"bytes,2,opt,name=workspace_id,json=workspaceId,proto3" json:"workspace_id,omitempty"`
+	// In place of a workspace: the job whose files, as they are now, and whose snapshots to copy.
+	LikeJobId     string `protobuf:"bytes,3,opt,name=like_job_id,json=likeJobId,proto3" json:"like_job_id,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *BindRequest) Reset() {
+	*x = BindRequest{}
+	mi := &file_covey_host_v1_host_proto_msgTypes[27]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *BindRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*BindRequest) ProtoMessage() {}
+
+func (x *BindRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_covey_host_v1_host_proto_msgTypes[27]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use BindRequest.ProtoReflect.Descriptor instead.
+func (*BindRequest) Descriptor() ([]byte, []int) {
+	return file_covey_host_v1_host_proto_rawDescGZIP(), []int{27}
+}
+
+func (x *BindRequest) GetJobId() string {
+	if x != nil {
+		return x.JobId
+	}
+	return ""
+}
+
+func (x *BindRequest) GetWorkspaceId() string {
+	if x != nil {
+		return x.WorkspaceId
+	}
+	return ""
+}
+
+func (x *BindRequest) GetLikeJobId() string {
+	if x != nil {
+		return x.LikeJobId
+	}
+	return ""
+}
+
+type BindResponse struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *BindResponse) Reset() {
+	*x = BindResponse{}
+	mi := &file_covey_host_v1_host_proto_msgTypes[28]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *BindResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*BindResponse) ProtoMessage() {}
+
+func (x *BindResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_covey_host_v1_host_proto_msgTypes[28]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use BindResponse.ProtoReflect.Descriptor instead.
+func (*BindResponse) Descriptor() ([]byte, []int) {
+	return file_covey_host_v1_host_proto_rawDescGZIP(), []int{28}
+}
+
+type OfferRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Request       *v11.OfferRequest      `protobuf:"bytes,1,opt,name=request,proto3" json:"request,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *OfferRequest) Reset() {
+	*x = OfferRequest{}
+	mi := &file_covey_host_v1_host_proto_msgTypes[29]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *OfferRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*OfferRequest) ProtoMessage() {}
+
+func (x *OfferRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_covey_host_v1_host_proto_msgTypes[29]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use OfferRequest.ProtoReflect.Descriptor instead.
+func (*OfferRequest) Descriptor() ([]byte, []int) {
+	return file_covey_host_v1_host_proto_rawDescGZIP(), []int{29}
+}
+
+func (x *OfferRequest) GetRequest() *v11.OfferRequest {
+	if x != nil {
+		return x.Request
+	}
+	return nil
+}
+
+type OfferResponse struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Response      *v11.OfferResponse     `protobuf:"bytes,1,opt,name=response,proto3" json:"response,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *OfferResponse) Reset() {
+	*x = OfferResponse{}
+	mi := &file_covey_host_v1_host_proto_msgTypes[30]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *OfferResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*OfferResponse) ProtoMessage() {}
+
+func (x *OfferResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_covey_host_v1_host_proto_msgTypes[30]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use OfferResponse.ProtoReflect.Descriptor instead.
+func (*OfferResponse) Descriptor() ([]byte, []int) {
+	return file_covey_host_v1_host_proto_rawDescGZIP(), []int{30}
+}
+
+func (x *OfferResponse) GetResponse() *v11.OfferResponse {
+	if x != nil {
+		return x.Response
+	}
+	return nil
+}
+
+type UploadRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Request       *v11.UploadRequest     `protobuf:"bytes,1,opt,name=request,proto3" json:"request,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *UploadRequest) Reset() {
+	*x = UploadRequest{}
+	mi := &file_covey_host_v1_host_proto_msgTypes[31]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *UploadRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*UploadRequest) ProtoMessage() {}
+
+func (x *UploadRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_covey_host_v1_host_proto_msgTypes[31]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use UploadRequest.ProtoReflect.Descriptor instead.
+func (*UploadRequest) Descriptor() ([]byte, []int) {
+	return file_covey_host_v1_host_proto_rawDescGZIP(), []int{31}
+}
+
+func (x *UploadRequest) GetRequest() *v11.UploadRequest {
+	if x != nil {
+		return x.Request
+	}
+	return nil
+}
+
+type UploadResponse struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Response      *v11.UploadResponse    `protobuf:"bytes,1,opt,name=response,proto3" json:"response,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *UploadResponse) Reset() {
+	*x = UploadResponse{}
+	mi := &file_covey_host_v1_host_proto_msgTypes[32]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *UploadResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*UploadResponse) ProtoMessage() {}
+
+func (x *UploadResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_covey_host_v1_host_proto_msgTypes[32]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use UploadResponse.ProtoReflect.Descriptor instead.
+func (*UploadResponse) Descriptor() ([]byte, []int) {
+	return file_covey_host_v1_host_proto_rawDescGZIP(), []int{32}
+}
+
+func (x *UploadResponse) GetResponse() *v11.UploadResponse {
+	if x != nil {
+		return x.Response
+	}
+	return nil
+}
+
+type FetchRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Request       *v11.FetchRequest      `protobuf:"bytes,1,opt,name=request,proto3" json:"request,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *FetchRequest) Reset() {
+	*x = FetchRequest{}
+	mi := &file_covey_host_v1_host_proto_msgTypes[33]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *FetchRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*FetchRequest) ProtoMessage() {}
+
+func (x *FetchRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_covey_host_v1_host_proto_msgTypes[33]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use FetchRequest.ProtoReflect.Descriptor instead.
+func (*FetchRequest) Descriptor() ([]byte, []int) {
+	return file_covey_host_v1_host_proto_rawDescGZIP(), []int{33}
+}
+
+func (x *FetchRequest) GetRequest() *v11.FetchRequest {
+	if x != nil {
+		return x.Request
+	}
+	return nil
+}
+
+type FetchResponse struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Response      *v11.FetchResponse     `protobuf:"bytes,1,opt,name=response,proto3" json:"response,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *FetchResponse) Reset() {
+	*x = FetchResponse{}
+	mi := &file_covey_host_v1_host_proto_msgTypes[34]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *FetchResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*FetchResponse) ProtoMessage() {}
+
+func (x *FetchResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_covey_host_v1_host_proto_msgTypes[34]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use FetchResponse.ProtoReflect.Descriptor instead.
+func (*FetchResponse) Descriptor() ([]byte, []int) {
+	return file_covey_host_v1_host_proto_rawDescGZIP(), []int{34}
+}
+
+func (x *FetchResponse) GetResponse() *v11.FetchResponse {
+	if x != nil {
+		return x.Response
+	}
+	return nil
+}
+
+type PushRequest struct {
+	state   protoimpl.MessageState `protogen:"open.v1"`
+	Request *v11.PushRequest       `protobuf:"bytes,1,opt,name=request,proto3" json:"request,omitempty"`
+	// The commit message.
+	Message       string `protobuf:"bytes,2,opt,name=message,proto3" json:"message,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *PushRequest) Reset() {
+	*x = PushRequest{}
+	mi := &file_covey_host_v1_host_proto_msgTypes[35]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *PushRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*PushRequest) ProtoMessage() {}
+
+func (x *PushRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_covey_host_v1_host_proto_msgTypes[35]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use PushRequest.ProtoReflect.Descriptor instead.
+func (*PushRequest) Descriptor() ([]byte, []int) {
+	return file_covey_host_v1_host_proto_rawDescGZIP(), []int{35}
+}
+
+func (x *PushRequest) GetRequest() *v11.PushRequest {
+	if x != nil {
+		return x.Request
+	}
+	return nil
+}
+
+func (x *PushRequest) GetMessage() string {
+	if x != nil {
+		return x.Message
+	}
+	return ""
+}
+
+type PushResponse struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Response      *v11.PushResponse      `protobuf:"bytes,1,opt,name=response,proto3" json:"response,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *PushResponse) Reset() {
+	*x = PushResponse{}
+	mi := &file_covey_host_v1_host_proto_msgTypes[36]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *PushResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*PushResponse) ProtoMessage() {}
+
+func (x *PushResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_covey_host_v1_host_proto_msgTypes[36]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use PushResponse.ProtoReflect.Descriptor instead.
+func (*PushResponse) Descriptor() ([]byte, []int) {
+	return file_covey_host_v1_host_proto_rawDescGZIP(), []int{36}
+}
+
+func (x *PushResponse) GetResponse() *v11.PushResponse {
+	if x != nil {
+		return x.Response
+	}
+	return nil
+}
+
 var File_covey_host_v1_host_proto protoreflect.FileDescriptor
 
 const file_covey_host_v1_host_proto_rawDesc = "" +
 	"\n" +
-	"\x18covey/host/v1/host.proto\x12\rcovey.host.v1\x1a\x16covey/v1/message.proto\x1a\x16covey/v1/service.proto\x1a\x1ccovey/worker/v1/worker.proto\"\xe3\x03\n" +
+	"\x18covey/host/v1/host.proto\x12\rcovey.host.v1\x1a\x16covey/v1/message.proto\x1a\x16covey/v1/service.proto\x1a\x18covey/v1/workspace.proto\x1a\x1ccovey/worker/v1/worker.proto\"\xe3\x03\n" +
 	"\aSandbox\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x14\n" +
 	"\x05epoch\x18\x02 \x01(\x03R\x05epoch\x12\x18\n" +
@@ -1647,23 +2220,53 @@ const file_covey_host_v1_host_proto_rawDesc = "" +
 	"\achanges\x18\x03 \x03(\v2\x14.covey.v1.FileChangeR\achanges\x12\x17\n" +
 	"\aroot_id\x18\x04 \x01(\tR\x06rootId\"@\n" +
 	"\x0eRevertResponse\x12.\n" +
-	"\achanges\x18\x01 \x03(\v2\x14.covey.v1.FileChangeR\achanges\"\x89\x01\n" +
+	"\achanges\x18\x01 \x03(\v2\x14.covey.v1.FileChangeR\achanges\"\xa8\x01\n" +
 	"\vDiffRequest\x12\x18\n" +
 	"\aproject\x18\x01 \x01(\tR\aproject\x12.\n" +
 	"\achanges\x18\x02 \x03(\v2\x14.covey.v1.FileChangeR\achanges\x12\x17\n" +
 	"\aview_id\x18\x03 \x01(\tR\x06viewId\x12\x17\n" +
-	"\aroot_id\x18\x04 \x01(\tR\x06rootId\"$\n" +
+	"\aroot_id\x18\x04 \x01(\tR\x06rootId\x12\x1d\n" +
+	"\n" +
+	"session_id\x18\x05 \x01(\tR\tsessionId\"$\n" +
 	"\fDiffResponse\x12\x14\n" +
 	"\x05patch\x18\x01 \x01(\fR\x05patch\"C\n" +
 	"\x0fDiagnoseRequest\x120\n" +
 	"\asandbox\x18\x01 \x01(\v2\x16.covey.host.v1.SandboxR\asandbox\";\n" +
 	"\x10DiagnoseResponse\x12'\n" +
-	"\x06checks\x18\x01 \x03(\v2\x0f.covey.v1.CheckR\x06checks*V\n" +
+	"\x06checks\x18\x01 \x03(\v2\x0f.covey.v1.CheckR\x06checks\"\\\n" +
+	"\x0eChangesRequest\x12\x18\n" +
+	"\aproject\x18\x01 \x01(\tR\aproject\x12\x17\n" +
+	"\aroot_id\x18\x02 \x01(\tR\x06rootId\x12\x17\n" +
+	"\aview_id\x18\x03 \x01(\tR\x06viewId\"H\n" +
+	"\x0fChangesResponse\x125\n" +
+	"\bresponse\x18\x01 \x01(\v2\x19.covey.v1.ChangesResponseR\bresponse\"g\n" +
+	"\vBindRequest\x12\x15\n" +
+	"\x06job_id\x18\x01 \x01(\tR\x05jobId\x12!\n" +
+	"\fworkspace_id\x18\x02 \x01(\tR\vworkspaceId\x12\x1e\n" +
+	"\vlike_job_id\x18\x03 \x01(\tR\tlikeJobId\"\x0e\n" +
+	"\fBindResponse\"@\n" +
+	"\fOfferRequest\x120\n" +
+	"\arequest\x18\x01 \x01(\v2\x16.covey.v1.OfferRequestR\arequest\"D\n" +
+	"\rOfferResponse\x123\n" +
+	"\bresponse\x18\x01 \x01(\v2\x17.covey.v1.OfferResponseR\bresponse\"B\n" +
+	"\rUploadRequest\x121\n" +
+	"\arequest\x18\x01 \x01(\v2\x17.covey.v1.UploadRequestR\arequest\"F\n" +
+	"\x0eUploadResponse\x124\n" +
+	"\bresponse\x18\x01 \x01(\v2\x18.covey.v1.UploadResponseR\bresponse\"@\n" +
+	"\fFetchRequest\x120\n" +
+	"\arequest\x18\x01 \x01(\v2\x16.covey.v1.FetchRequestR\arequest\"D\n" +
+	"\rFetchResponse\x123\n" +
+	"\bresponse\x18\x01 \x01(\v2\x17.covey.v1.FetchResponseR\bresponse\"X\n" +
+	"\vPushRequest\x12/\n" +
+	"\arequest\x18\x01 \x01(\v2\x15.covey.v1.PushRequestR\arequest\x12\x18\n" +
+	"\amessage\x18\x02 \x01(\tR\amessage\"B\n" +
+	"\fPushResponse\x122\n" +
+	"\bresponse\x18\x01 \x01(\v2\x16.covey.v1.PushResponseR\bresponse*V\n" +
 	"\x06Effect\x12\x16\n" +
 	"\x12EFFECT_UNSPECIFIED\x10\x00\x12\x0f\n" +
 	"\vEFFECT_READ\x10\x01\x12\x0f\n" +
 	"\vEFFECT_EDIT\x10\x02\x12\x12\n" +
-	"\x0eEFFECT_COMMAND\x10\x032\x9a\x06\n" +
+	"\x0eEFFECT_COMMAND\x10\x032\xb9\t\n" +
 	"\vHostService\x12H\n" +
 	"\aPrepare\x12\x1d.covey.host.v1.PrepareRequest\x1a\x1e.covey.host.v1.PrepareResponse\x12H\n" +
 	"\aResolve\x12\x1d.covey.host.v1.ResolveRequest\x1a\x1e.covey.host.v1.ResolveResponse\x12E\n" +
@@ -1675,7 +2278,13 @@ const file_covey_host_v1_host_proto_rawDesc = "" +
 	"\aDiscard\x12\x1d.covey.host.v1.DiscardRequest\x1a\x1e.covey.host.v1.DiscardResponse\x12E\n" +
 	"\x06Revert\x12\x1c.covey.host.v1.RevertRequest\x1a\x1d.covey.host.v1.RevertResponse\x12A\n" +
 	"\x04Diff\x12\x1a.covey.host.v1.DiffRequest\x1a\x1b.covey.host.v1.DiffResponse0\x01\x12K\n" +
-	"\bDiagnose\x12\x1e.covey.host.v1.DiagnoseRequest\x1a\x1f.covey.host.v1.DiagnoseResponseB7Z5github.com/covey-dev/covey/proto/covey/host/v1;hostv1b\x06proto3"
+	"\bDiagnose\x12\x1e.covey.host.v1.DiagnoseRequest\x1a\x1f.covey.host.v1.DiagnoseResponse\x12J\n" +
+	"\aChanges\x12\x1d.covey.host.v1.ChangesRequest\x1a\x1e.covey.host.v1.ChangesResponse0\x01\x12?\n" +
+	"\x04Bind\x12\x1a.covey.host.v1.BindRequest\x1a\x1b.covey.host.v1.BindResponse\x12B\n" +
+	"\x05Offer\x12\x1b.covey.host.v1.OfferRequest\x1a\x1c.covey.host.v1.OfferResponse\x12G\n" +
+	"\x06Upload\x12\x1c.covey.host.v1.UploadRequest\x1a\x1d.covey.host.v1.UploadResponse(\x01\x12B\n" +
+	"\x05Fetch\x12\x1b.covey.host.v1.FetchRequest\x1a\x1c.covey.host.v1.FetchResponse\x12?\n" +
+	"\x04Push\x12\x1a.covey.host.v1.PushRequest\x1a\x1b.covey.host.v1.PushResponseB7Z5github.com/covey-dev/covey/proto/covey/host/v1;hostv1b\x06proto3"
 
 var (
 	file_covey_host_v1_host_proto_rawDescOnce sync.Once
@@ -1690,88 +2299,130 @@ func file_covey_host_v1_host_proto_rawDescGZIP() []byte {
 }
 
 var file_covey_host_v1_host_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_covey_host_v1_host_proto_msgTypes = make([]protoimpl.MessageInfo, 26)
+var file_covey_host_v1_host_proto_msgTypes = make([]protoimpl.MessageInfo, 38)
 var file_covey_host_v1_host_proto_goTypes = []any{
-	(Effect)(0),              // 0: covey.host.v1.Effect
-	(*Sandbox)(nil),          // 1: covey.host.v1.Sandbox
-	(*PrepareRequest)(nil),   // 2: covey.host.v1.PrepareRequest
-	(*PrepareResponse)(nil),  // 3: covey.host.v1.PrepareResponse
-	(*ResolveRequest)(nil),   // 4: covey.host.v1.ResolveRequest
-	(*ResolveResponse)(nil),  // 5: covey.host.v1.ResolveResponse
-	(*BrowseRequest)(nil),    // 6: covey.host.v1.BrowseRequest
-	(*BrowseResponse)(nil),   // 7: covey.host.v1.BrowseResponse
-	(*Listing)(nil),          // 8: covey.host.v1.Listing
-	(*RunRequest)(nil),       // 9: covey.host.v1.RunRequest
-	(*Grant)(nil),            // 10: covey.host.v1.Grant
-	(*RunResponse)(nil),      // 11: covey.host.v1.RunResponse
-	(*ReleaseRequest)(nil),   // 12: covey.host.v1.ReleaseRequest
-	(*ReleaseResponse)(nil),  // 13: covey.host.v1.ReleaseResponse
-	(*ForkRequest)(nil),      // 14: covey.host.v1.ForkRequest
-	(*ForkResponse)(nil),     // 15: covey.host.v1.ForkResponse
-	(*MergeRequest)(nil),     // 16: covey.host.v1.MergeRequest
-	(*MergeResponse)(nil),    // 17: covey.host.v1.MergeResponse
-	(*DiscardRequest)(nil),   // 18: covey.host.v1.DiscardRequest
-	(*DiscardResponse)(nil),  // 19: covey.host.v1.DiscardResponse
-	(*RevertRequest)(nil),    // 20: covey.host.v1.RevertRequest
-	(*RevertResponse)(nil),   // 21: covey.host.v1.RevertResponse
-	(*DiffRequest)(nil),      // 22: covey.host.v1.DiffRequest
-	(*DiffResponse)(nil),     // 23: covey.host.v1.DiffResponse
-	(*DiagnoseRequest)(nil),  // 24: covey.host.v1.DiagnoseRequest
-	(*DiagnoseResponse)(nil), // 25: covey.host.v1.DiagnoseResponse
-	nil,                      // 26: covey.host.v1.ForkResponse.ConflictsEntry
-	(*v1.ReadRule)(nil),      // 27: covey.worker.v1.ReadRule
-	(*v1.Call)(nil),          // 28: covey.worker.v1.Call
-	(*v11.ToolResult)(nil),   // 29: covey.v1.ToolResult
-	(*v11.FileChange)(nil),   // 30: covey.v1.FileChange
-	(*v11.Check)(nil),        // 31: covey.v1.Check
+	(Effect)(0),                 // 0: covey.host.v1.Effect
+	(*Sandbox)(nil),             // 1: covey.host.v1.Sandbox
+	(*PrepareRequest)(nil),      // 2: covey.host.v1.PrepareRequest
+	(*PrepareResponse)(nil),     // 3: covey.host.v1.PrepareResponse
+	(*ResolveRequest)(nil),      // 4: covey.host.v1.ResolveRequest
+	(*ResolveResponse)(nil),     // 5: covey.host.v1.ResolveResponse
+	(*BrowseRequest)(nil),       // 6: covey.host.v1.BrowseRequest
+	(*BrowseResponse)(nil),      // 7: covey.host.v1.BrowseResponse
+	(*Listing)(nil),             // 8: covey.host.v1.Listing
+	(*RunRequest)(nil),          // 9: covey.host.v1.RunRequest
+	(*Grant)(nil),               // 10: covey.host.v1.Grant
+	(*RunResponse)(nil),         // 11: covey.host.v1.RunResponse
+	(*ReleaseRequest)(nil),      // 12: covey.host.v1.ReleaseRequest
+	(*ReleaseResponse)(nil),     // 13: covey.host.v1.ReleaseResponse
+	(*ForkRequest)(nil),         // 14: covey.host.v1.ForkRequest
+	(*ForkResponse)(nil),        // 15: covey.host.v1.ForkResponse
+	(*MergeRequest)(nil),        // 16: covey.host.v1.MergeRequest
+	(*MergeResponse)(nil),       // 17: covey.host.v1.MergeResponse
+	(*DiscardRequest)(nil),      // 18: covey.host.v1.DiscardRequest
+	(*DiscardResponse)(nil),     // 19: covey.host.v1.DiscardResponse
+	(*RevertRequest)(nil),       // 20: covey.host.v1.RevertRequest
+	(*RevertResponse)(nil),      // 21: covey.host.v1.RevertResponse
+	(*DiffRequest)(nil),         // 22: covey.host.v1.DiffRequest
+	(*DiffResponse)(nil),        // 23: covey.host.v1.DiffResponse
+	(*DiagnoseRequest)(nil),     // 24: covey.host.v1.DiagnoseRequest
+	(*DiagnoseResponse)(nil),    // 25: covey.host.v1.DiagnoseResponse
+	(*ChangesRequest)(nil),      // 26: covey.host.v1.ChangesRequest
+	(*ChangesResponse)(nil),     // 27: covey.host.v1.ChangesResponse
+	(*BindRequest)(nil),         // 28: covey.host.v1.BindRequest
+	(*BindResponse)(nil),        // 29: covey.host.v1.BindResponse
+	(*OfferRequest)(nil),        // 30: covey.host.v1.OfferRequest
+	(*OfferResponse)(nil),       // 31: covey.host.v1.OfferResponse
+	(*UploadRequest)(nil),       // 32: covey.host.v1.UploadRequest
+	(*UploadResponse)(nil),      // 33: covey.host.v1.UploadResponse
+	(*FetchRequest)(nil),        // 34: covey.host.v1.FetchRequest
+	(*FetchResponse)(nil),       // 35: covey.host.v1.FetchResponse
+	(*PushRequest)(nil),         // 36: covey.host.v1.PushRequest
+	(*PushResponse)(nil),        // 37: covey.host.v1.PushResponse
+	nil,                         // 38: covey.host.v1.ForkResponse.ConflictsEntry
+	(*v1.ReadRule)(nil),         // 39: covey.worker.v1.ReadRule
+	(*v1.Call)(nil),             // 40: covey.worker.v1.Call
+	(*v11.ToolResult)(nil),      // 41: covey.v1.ToolResult
+	(*v11.FileChange)(nil),      // 42: covey.v1.FileChange
+	(*v11.Check)(nil),           // 43: covey.v1.Check
+	(*v11.ChangesResponse)(nil), // 44: covey.v1.ChangesResponse
+	(*v11.OfferRequest)(nil),    // 45: covey.v1.OfferRequest
+	(*v11.OfferResponse)(nil),   // 46: covey.v1.OfferResponse
+	(*v11.UploadRequest)(nil),   // 47: covey.v1.UploadRequest
+	(*v11.UploadResponse)(nil),  // 48: covey.v1.UploadResponse
+	(*v11.FetchRequest)(nil),    // 49: covey.v1.FetchRequest
+	(*v11.FetchResponse)(nil),   // 50: covey.v1.FetchResponse
+	(*v11.PushRequest)(nil),     // 51: covey.v1.PushRequest
+	(*v11.PushResponse)(nil),    // 52: covey.v1.PushResponse
 }
 var file_covey_host_v1_host_proto_depIdxs = []int32{
-	27, // 0: covey.host.v1.Sandbox.read_rules:type_name -> covey.worker.v1.ReadRule
+	39, // 0: covey.host.v1.Sandbox.read_rules:type_name -> covey.worker.v1.ReadRule
 	1,  // 1: covey.host.v1.PrepareRequest.sandbox:type_name -> covey.host.v1.Sandbox
 	1,  // 2: covey.host.v1.ResolveRequest.sandbox:type_name -> covey.host.v1.Sandbox
 	1,  // 3: covey.host.v1.BrowseRequest.sandbox:type_name -> covey.host.v1.Sandbox
 	8,  // 4: covey.host.v1.BrowseResponse.listings:type_name -> covey.host.v1.Listing
 	1,  // 5: covey.host.v1.RunRequest.sandbox:type_name -> covey.host.v1.Sandbox
-	28, // 6: covey.host.v1.RunRequest.call:type_name -> covey.worker.v1.Call
+	40, // 6: covey.host.v1.RunRequest.call:type_name -> covey.worker.v1.Call
 	10, // 7: covey.host.v1.RunRequest.grant:type_name -> covey.host.v1.Grant
 	0,  // 8: covey.host.v1.RunRequest.effect:type_name -> covey.host.v1.Effect
-	29, // 9: covey.host.v1.RunResponse.result:type_name -> covey.v1.ToolResult
+	41, // 9: covey.host.v1.RunResponse.result:type_name -> covey.v1.ToolResult
 	1,  // 10: covey.host.v1.ForkRequest.parent:type_name -> covey.host.v1.Sandbox
-	26, // 11: covey.host.v1.ForkResponse.conflicts:type_name -> covey.host.v1.ForkResponse.ConflictsEntry
+	38, // 11: covey.host.v1.ForkResponse.conflicts:type_name -> covey.host.v1.ForkResponse.ConflictsEntry
 	1,  // 12: covey.host.v1.MergeRequest.parent:type_name -> covey.host.v1.Sandbox
-	30, // 13: covey.host.v1.MergeResponse.changes:type_name -> covey.v1.FileChange
-	30, // 14: covey.host.v1.RevertRequest.changes:type_name -> covey.v1.FileChange
-	30, // 15: covey.host.v1.RevertResponse.changes:type_name -> covey.v1.FileChange
-	30, // 16: covey.host.v1.DiffRequest.changes:type_name -> covey.v1.FileChange
+	42, // 13: covey.host.v1.MergeResponse.changes:type_name -> covey.v1.FileChange
+	42, // 14: covey.host.v1.RevertRequest.changes:type_name -> covey.v1.FileChange
+	42, // 15: covey.host.v1.RevertResponse.changes:type_name -> covey.v1.FileChange
+	42, // 16: covey.host.v1.DiffRequest.changes:type_name -> covey.v1.FileChange
 	1,  // 17: covey.host.v1.DiagnoseRequest.sandbox:type_name -> covey.host.v1.Sandbox
-	31, // 18: covey.host.v1.DiagnoseResponse.checks:type_name -> covey.v1.Check
-	2,  // 19: covey.host.v1.HostService.Prepare:input_type -> covey.host.v1.PrepareRequest
-	4,  // 20: covey.host.v1.HostService.Resolve:input_type -> covey.host.v1.ResolveRequest
-	6,  // 21: covey.host.v1.HostService.Browse:input_type -> covey.host.v1.BrowseRequest
-	9,  // 22: covey.host.v1.HostService.Run:input_type -> covey.host.v1.RunRequest
-	12, // 23: covey.host.v1.HostService.Release:input_type -> covey.host.v1.ReleaseRequest
-	14, // 24: covey.host.v1.HostService.Fork:input_type -> covey.host.v1.ForkRequest
-	16, // 25: covey.host.v1.HostService.Merge:input_type -> covey.host.v1.MergeRequest
-	18, // 26: covey.host.v1.HostService.Discard:input_type -> covey.host.v1.DiscardRequest
-	20, // 27: covey.host.v1.HostService.Revert:input_type -> covey.host.v1.RevertRequest
-	22, // 28: covey.host.v1.HostService.Diff:input_type -> covey.host.v1.DiffRequest
-	24, // 29: covey.host.v1.HostService.Diagnose:input_type -> covey.host.v1.DiagnoseRequest
-	3,  // 30: covey.host.v1.HostService.Prepare:output_type -> covey.host.v1.PrepareResponse
-	5,  // 31: covey.host.v1.HostService.Resolve:output_type -> covey.host.v1.ResolveResponse
-	7,  // 32: covey.host.v1.HostService.Browse:output_type -> covey.host.v1.BrowseResponse
-	11, // 33: covey.host.v1.HostService.Run:output_type -> covey.host.v1.RunResponse
-	13, // 34: covey.host.v1.HostService.Release:output_type -> covey.host.v1.ReleaseResponse
-	15, // 35: covey.host.v1.HostService.Fork:output_type -> covey.host.v1.ForkResponse
-	17, // 36: covey.host.v1.HostService.Merge:output_type -> covey.host.v1.MergeResponse
-	19, // 37: covey.host.v1.HostService.Discard:output_type -> covey.host.v1.DiscardResponse
-	21, // 38: covey.host.v1.HostService.Revert:output_type -> covey.host.v1.RevertResponse
-	23, // 39: covey.host.v1.HostService.Diff:output_type -> covey.host.v1.DiffResponse
-	25, // 40: covey.host.v1.HostService.Diagnose:output_type -> covey.host.v1.DiagnoseResponse
-	30, // [30:41] is the sub-list for method output_type
-	19, // [19:30] is the sub-list for method input_type
-	19, // [19:19] is the sub-list for extension type_name
-	19, // [19:19] is the sub-list for extension extendee
-	0,  // [0:19] is the sub-list for field type_name
+	43, // 18: covey.host.v1.DiagnoseResponse.checks:type_name -> covey.v1.Check
+	44, // 19: covey.host.v1.ChangesResponse.response:type_name -> covey.v1.ChangesResponse
+	45, // 20: covey.host.v1.OfferRequest.request:type_name -> covey.v1.OfferRequest
+	46, // 21: covey.host.v1.OfferResponse.response:type_name -> covey.v1.OfferResponse
+	47, // 22: covey.host.v1.UploadRequest.request:type_name -> covey.v1.UploadRequest
+	48, // 23: covey.host.v1.UploadResponse.response:type_name -> covey.v1.UploadResponse
+	49, // 24: covey.host.v1.FetchRequest.request:type_name -> covey.v1.FetchRequest
+	50, // 25: covey.host.v1.FetchResponse.response:type_name -> covey.v1.FetchResponse
+	51, // 26: covey.host.v1.PushRequest.request:type_name -> covey.v1.PushRequest
+	52, // 27: covey.host.v1.PushResponse.response:type_name -> covey.v1.PushResponse
+	2,  // 28: covey.host.v1.HostService.Prepare:input_type -> covey.host.v1.PrepareRequest
+	4,  // 29: covey.host.v1.HostService.Resolve:input_type -> covey.host.v1.ResolveRequest
+	6,  // 30: covey.host.v1.HostService.Browse:input_type -> covey.host.v1.BrowseRequest
+	9,  // 31: covey.host.v1.HostService.Run:input_type -> covey.host.v1.RunRequest
+	12, // 32: covey.host.v1.HostService.Release:input_type -> covey.host.v1.ReleaseRequest
+	14, // 33: covey.host.v1.HostService.Fork:input_type -> covey.host.v1.ForkRequest
+	16, // 34: covey.host.v1.HostService.Merge:input_type -> covey.host.v1.MergeRequest
+	18, // 35: covey.host.v1.HostService.Discard:input_type -> covey.host.v1.DiscardRequest
+	20, // 36: covey.host.v1.HostService.Revert:input_type -> covey.host.v1.RevertRequest
+	22, // 37: covey.host.v1.HostService.Diff:input_type -> covey.host.v1.DiffRequest
+	24, // 38: covey.host.v1.HostService.Diagnose:input_type -> covey.host.v1.DiagnoseRequest
+	26, // 39: covey.host.v1.HostService.Changes:input_type -> covey.host.v1.ChangesRequest
+	28, // 40: covey.host.v1.HostService.Bind:input_type -> covey.host.v1.BindRequest
+	30, // 41: covey.host.v1.HostService.Offer:input_type -> covey.host.v1.OfferRequest
+	32, // 42: covey.host.v1.HostService.Upload:input_type -> covey.host.v1.UploadRequest
+	34, // 43: covey.host.v1.HostService.Fetch:input_type -> covey.host.v1.FetchRequest
+	36, // 44: covey.host.v1.HostService.Push:input_type -> covey.host.v1.PushRequest
+	3,  // 45: covey.host.v1.HostService.Prepare:output_type -> covey.host.v1.PrepareResponse
+	5,  // 46: covey.host.v1.HostService.Resolve:output_type -> covey.host.v1.ResolveResponse
+	7,  // 47: covey.host.v1.HostService.Browse:output_type -> covey.host.v1.BrowseResponse
+	11, // 48: covey.host.v1.HostService.Run:output_type -> covey.host.v1.RunResponse
+	13, // 49: covey.host.v1.HostService.Release:output_type -> covey.host.v1.ReleaseResponse
+	15, // 50: covey.host.v1.HostService.Fork:output_type -> covey.host.v1.ForkResponse
+	17, // 51: covey.host.v1.HostService.Merge:output_type -> covey.host.v1.MergeResponse
+	19, // 52: covey.host.v1.HostService.Discard:output_type -> covey.host.v1.DiscardResponse
+	21, // 53: covey.host.v1.HostService.Revert:output_type -> covey.host.v1.RevertResponse
+	23, // 54: covey.host.v1.HostService.Diff:output_type -> covey.host.v1.DiffResponse
+	25, // 55: covey.host.v1.HostService.Diagnose:output_type -> covey.host.v1.DiagnoseResponse
+	27, // 56: covey.host.v1.HostService.Changes:output_type -> covey.host.v1.ChangesResponse
+	29, // 57: covey.host.v1.HostService.Bind:output_type -> covey.host.v1.BindResponse
+	31, // 58: covey.host.v1.HostService.Offer:output_type -> covey.host.v1.OfferResponse
+	33, // 59: covey.host.v1.HostService.Upload:output_type -> covey.host.v1.UploadResponse
+	35, // 60: covey.host.v1.HostService.Fetch:output_type -> covey.host.v1.FetchResponse
+	37, // 61: covey.host.v1.HostService.Push:output_type -> covey.host.v1.PushResponse
+	45, // [45:62] is the sub-list for method output_type
+	28, // [28:45] is the sub-list for method input_type
+	28, // [28:28] is the sub-list for extension type_name
+	28, // [28:28] is the sub-list for extension extendee
+	0,  // [0:28] is the sub-list for field type_name
 }
 
 func init() { file_covey_host_v1_host_proto_init() }
@@ -1785,7 +2436,7 @@ func file_covey_host_v1_host_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_covey_host_v1_host_proto_rawDesc), len(file_covey_host_v1_host_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   26,
+			NumMessages:   38,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

@@ -41,7 +41,9 @@ type JournalEntry struct {
 	// The paths that a running command has touched, each with its old side.
 	Touched []*v1.FileChange `protobuf:"bytes,9,rep,name=touched,proto3" json:"touched,omitempty"`
 	// The start of a running command's output.
-	Output        []string `protobuf:"bytes,10,rep,name=output,proto3" json:"output,omitempty"`
+	Output []string `protobuf:"bytes,10,rep,name=output,proto3" json:"output,omitempty"`
+	// On a cluster, the last record of the child that a merge took in.
+	MergedRecord  int64 `protobuf:"varint,11,opt,name=merged_record,json=mergedRecord,proto3" json:"merged_record,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -146,11 +148,18 @@ func (x *JournalEntry) GetOutput() []string {
 	return nil
 }
 
+func (x *JournalEntry) GetMergedRecord() int64 {
+	if x != nil {
+		return x.MergedRecord
+	}
+	return 0
+}
+
 var File_covey_host_v1_journal_proto protoreflect.FileDescriptor
 
 const file_covey_host_v1_journal_proto_rawDesc = "" +
 	"\n" +
-	"\x1bcovey/host/v1/journal.proto\x12\rcovey.host.v1\x1a\x18covey/host/v1/host.proto\x1a\x16covey/v1/message.proto\x1a\x1ccovey/worker/v1/worker.proto\"\xf2\x03\n" +
+	"\x1bcovey/host/v1/journal.proto\x12\rcovey.host.v1\x1a\x18covey/host/v1/host.proto\x1a\x16covey/v1/message.proto\x1a\x1ccovey/worker/v1/worker.proto\"\x97\x04\n" +
 	"\fJournalEntry\x12\x12\n" +
 	"\x04done\x18\x01 \x01(\bR\x04done\x12,\n" +
 	"\x06result\x18\x02 \x01(\v2\x14.covey.v1.ToolResultR\x06result\x122\n" +
@@ -162,7 +171,8 @@ const file_covey_host_v1_journal_proto_rawDesc = "" +
 	"\rplanned_merge\x18\b \x01(\v2\x1c.covey.host.v1.MergeResponseR\fplannedMerge\x12.\n" +
 	"\atouched\x18\t \x03(\v2\x14.covey.v1.FileChangeR\atouched\x12\x16\n" +
 	"\x06output\x18\n" +
-	" \x03(\tR\x06outputB7Z5github.com/covey-dev/covey/proto/covey/host/v1;hostv1b\x06proto3"
+	" \x03(\tR\x06output\x12#\n" +
+	"\rmerged_record\x18\v \x01(\x03R\fmergedRecordB7Z5github.com/covey-dev/covey/proto/covey/host/v1;hostv1b\x06proto3"
 
 var (
 	file_covey_host_v1_journal_proto_rawDescOnce sync.Once
