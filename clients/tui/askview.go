@@ -79,6 +79,9 @@ func (m *model) drawAsk(width, height int) []string {
 	if more := len(m.waiting()) - alike; more > 0 {
 		queue = t.Muted.Paint(fmt.Sprint(more, " more waiting  ")) + queue
 	}
+	if verb, repeats := strings.CutSuffix(title, " "+a.ask.GetDetail()); repeats && verb == "run" {
+		title = "Run a command"
+	}
 	titleLines := paint.Prose(title, paint.Bold, inner)
 	lines := append([]string{paint.Spread(paint.Foreground(t.Color(role)).With(paint.Bold).Paint(kind)+"  "+t.Muted.Paint(who), queue, inner)},
 		titleLines[:min(len(titleLines), max(1, height/4))]...)

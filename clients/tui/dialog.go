@@ -10,7 +10,7 @@ import (
 	"github.com/covey-dev/covey/clients/tui/paint"
 )
 
-const dialogWidth = 76
+const dialogWidth = 78
 
 // dialog lies over the screen and has the keyboard.
 type dialog interface {

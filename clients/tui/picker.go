@@ -128,7 +128,7 @@ func drawItems(items []item, cursor, width, rows int, t *paint.Theme) (lines []s
 			note = t.Accent.Paint(paint.Line(item.note))
 		}
 		if item.current {
-			note += t.Good.Paint(" ✓")
+			note = t.Good.Paint("✓  ") + note
 		}
 		if item.detail != "" {
 			label += paint.Spaces(column-paint.Width(label)) + "  " + t.Muted.Paint(paint.Line(item.detail))

@@ -56,7 +56,8 @@ func (m *model) send(d draft, answers mention.Answers) {
 		if isAgent {
 			prompt.Text += fmt.Sprintf("\n\nGive this to the %s subagent.", found.Path)
 		}
-		return isAgent || m.Remote // A server's gateway has no files, so there the agent reads them itself.
+		// A saved command attaches its own. A server's gateway has no files, so there the agent reads them.
+		return isAgent || d.command != "" || m.Remote
 	})
 	type result struct {
 		session *coveyv1.Session
@@ -64,7 +65,7 @@ func (m *model) send(d draft, answers mention.Answers) {
 		mention.Attached
 	}
 	agent, rootID, env := m.agent(), m.job.rootID, m.Env
-	m.sending = true
+	m.sending, m.toast = true, toast{}
 	try(m, withCaller(m, func(ctx context.Context, api API, caller *coveyv1.Caller) (r result, err error) {
 		if strings.HasPrefix(d.typed, "!") {
 			prompt.Text = d.text[1:]

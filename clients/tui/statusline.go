@@ -117,9 +117,9 @@ func (m *model) drawStatus(width int) string {
 		if used*5 >= limit*4 {
 			ink = t.Warn
 		}
-		facts = append(facts, ink.Paint(fmt.Sprintf("%s (%d%%)", display.Count(used), used*100/limit)))
+		facts = append(facts, ink.Paint(fmt.Sprintf("context %s (%d%%)", display.Count(used), used*100/limit)))
 	} else if session.GetSteps() > 0 {
-		facts = append(facts, t.Muted.Paint(display.Count(used)+" tokens"))
+		facts = append(facts, t.Muted.Paint("context "+display.Count(used)))
 	}
 	if usage := m.usage(); usage.GetUnpriced() && usage.GetCost() == 0 {
 		facts = append(facts, t.Muted.Paint("cost unknown"))
@@ -134,7 +134,7 @@ func (m *model) drawStatus(width int) string {
 	} else if description != nil {
 		facts = append(facts, t.Muted.Paint("sandboxed"))
 	}
-	if key := m.keys.label("command_list"); session == nil || width >= 100 {
+	if key := m.keys.label("command_list"); session == nil || width >= 110 {
 		facts = append(facts, hints(t, key, "commands"))
 	}
 	return " " + paint.Spread(left, strings.Join(facts, t.Faint.Paint(" · ")), width-2)

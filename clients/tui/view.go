@@ -2,6 +2,7 @@ package tui
 
 import (
 	"cmp"
+	"path/filepath"
 	"slices"
 	"strings"
 
@@ -55,7 +56,7 @@ func (m *model) View() tea.View {
 	screen := slices.Concat([]string{m.drawHead(width), ""}, body, activity, foot, []string{m.drawStatus(width)})
 	screen = paint.Indent(screen[len(screen)-m.height:], paint.Spaces(margin), paint.Spaces(margin))
 
-	footTop := m.height - 1 - len(foot)
+	footTop := max(0, m.height-1-len(foot))
 	if m.typing() {
 		popup := m.drawPopup(width, footTop)
 		paint.Overlay(screen, popup, margin, footTop-len(popup))
@@ -64,14 +65,14 @@ func (m *model) View() tea.View {
 		}
 	}
 	if m.dialog != nil {
-		m.overlayDialog(screen)
+		m.overlayDialog(screen, footTop)
 	}
 	m.frame = screen
 	view.Content = strings.Join(m.mouse.highlight(screen), "\n")
 	return view
 }
 
-func (m *model) overlayDialog(screen []string) {
+func (m *model) overlayDialog(screen []string, footTop int) {
 	t := m.style.Theme
 	if p, isPicker := m.dialog.(*picker); !isPicker || len(p.all) == 0 || p.all[0].hover == nil { // A preview needs the colours.
 		for i, line := range screen {
@@ -79,7 +80,11 @@ func (m *model) overlayDialog(screen []string) {
 		}
 	}
 	box := m.dialog.draw(t, m.width-2*margin, m.height-2)
-	paint.Overlay(screen, box, (m.width-paint.Width(box[0]))/2, max(0, m.height-len(box))*2/5)
+	top := max(0, m.height-len(box)) * 2 / 5
+	if top+len(box) > footTop { // Half a frame under another is only clutter.
+		clear(screen[footTop : len(screen)-1])
+	}
+	paint.Overlay(screen, box, (m.width-paint.Width(box[0]))/2, top)
 }
 
 func (m *model) drawBody(width, height int) []string {
@@ -180,5 +185,5 @@ func (m *model) drawHead(width int) string {
 	if counts := m.tally(); counts.open+counts.unmerged > 0 && !m.fleet.shown {
 		return paint.Spread(title, counts.summary(t), width)
 	}
-	return paint.Spread(title, t.Muted.Paint(paint.Cut(paint.Line(m.tilde(m.project.dir)), width/3)), width)
+	return paint.Spread(title, t.Muted.Paint(paint.Line(filepath.Base(m.project.dir))), width)
 }

@@ -7,10 +7,7 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/yuin/goldmark"
 	"github.com/yuin/goldmark/ast"
-	"github.com/yuin/goldmark/extension"
-	extast "github.com/yuin/goldmark/extension/ast"
 	"github.com/yuin/goldmark/parser"
 	"github.com/yuin/goldmark/text"
 
@@ -25,8 +22,9 @@ const (
 	narrowest = 8
 )
 
+// reader parses CommonMark alone: goldmark's extensions compile their patterns when a program starts.
 var reader = sync.OnceValue(func() parser.Parser {
-	return goldmark.New(goldmark.WithExtensions(extension.Table, extension.Strikethrough, extension.TaskList)).Parser()
+	return parser.NewParser(parser.WithBlockParsers(parser.DefaultBlockParsers()...), parser.WithInlineParsers(parser.DefaultInlineParsers()...))
 })
 
 // Render returns painted lines of at most width cells.
@@ -58,12 +56,15 @@ func (r renderer) children(parent ast.Node, width int) (lines []string) {
 func (r renderer) block(node ast.Node, width int) []string {
 	switch node := node.(type) {
 	case *ast.Paragraph, *ast.TextBlock:
-		return paint.Wrap(r.inline(nil, node, paint.Ink{}), width)
+		if lines, found := r.withTable(node, width); found {
+			return lines
+		}
+		return paint.Wrap(r.inline(node, paint.Ink{}), width)
 	case *ast.Heading:
 		if node.Level > 2 {
-			return paint.Wrap(r.inline(nil, node, paint.Bold), width)
+			return paint.Wrap(r.inline(node, paint.Bold), width)
 		}
-		return paint.Wrap(r.inline(nil, node, r.theme.Accent.With(paint.Bold)), width)
+		return paint.Wrap(r.inline(node, r.theme.Accent.With(paint.Bold)), width)
 	case *ast.ThematicBreak:
 		return []string{r.theme.Faint.Paint(strings.Repeat("─", max(0, width)))}
 	case *ast.Blockquote:
@@ -71,8 +72,6 @@ func (r renderer) block(node ast.Node, width int) []string {
 		return r.nested(node, width, bar, bar)
 	case *ast.List:
 		return r.list(node, width)
-	case *extast.Table:
-		return r.table(node, width)
 	case *ast.FencedCodeBlock:
 		return r.code(string(node.Lines().Value(r.source)), string(node.Language(r.source)), width)
 	case *ast.HTMLBlock:

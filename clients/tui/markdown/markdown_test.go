@@ -52,3 +52,10 @@ func TestAStreamEndsUpAsTheWholeTextDoes(t *testing.T) {
 		t.Errorf("ends with %q", last)
 	}
 }
+
+func TestATableMayFollowTextAndHidesNoCell(t *testing.T) {
+	got := ansi.Strip(strings.Join(Render("Sizes:\n| # | `a\\|b` |\n|:-:|--:|\n| 1. | 2 | 3 |\n| x |\n", 30, theme), "\n"))
+	if want := "Sizes:\n#     a|b\n─────────\n1.  2 | 3\nx"; got != want {
+		t.Errorf("got\n%s\nwant\n%s", got, want)
+	}
+}
