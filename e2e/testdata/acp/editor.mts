@@ -83,7 +83,7 @@ const scenarios: Record<string, (editor: Editor) => Promise<void>> = {
     assert.deepEqual((await editor.agent.request("session/list", { cwd })).sessions, []);
     await editor.agent.request("session/set_config_option", { sessionId, configId: "model", value: "scripted/other" });
 
-    const png = Buffer.from("\x89PNG\r\n\x1a\n", "latin1").toString("base64");
+    const png = "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mNk+M9QDwADhgGAWjR9awAAAABJRU5ErkJggg==";
     const stopReason = await editor.prompt(
       sessionId,
       job("work"),

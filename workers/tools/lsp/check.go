@@ -120,7 +120,10 @@ func (s *server) takeBaseline(ctx context.Context, files []workspace.Edited, rea
 		s.state.Lock()
 		known, text := s.file(f.Path).baseline, s.file(f.Path).text
 		s.state.Unlock()
-		if !known {
+		if !known && f.Before == "" && s.baseline { // A new file has no past to wait for.
+			text, _ = textOf(f.Path)
+			s.announce(func() { created := s.file(f.Path); created.old, created.baseline = nil, true })
+		} else if !known {
 			text, unknown = plain(f.Before), append(unknown, f.Path)
 		}
 		s.open(f.Path, text)

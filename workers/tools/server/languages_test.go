@@ -182,3 +182,12 @@ func TestWithNoServerAnEditIsAsItWas(t *testing.T) {
 		t.Errorf("started %v", w.servers)
 	}
 }
+
+func TestAProjectThatCannotLoadOfflineIsStillChecked(t *testing.T) {
+	w := withServer(t, "gopls", "gopls", map[string]string{
+		"go.mod": "module shapes\n\ngo 1.22\n\nrequire absent.invalid/lib v1.0.0\n",
+		"a.go":   "package shapes\n\nimport \"absent.invalid/lib\"\n\nvar x = lib.X\n\nvar y = 1\n",
+	})
+	w.lacks(w.edit("a.go", "y = 1", "y = newMistake", "newMistake"), "absent.invalid")
+	w.lacks(w.edit("a.go", "newMistake", "2"), "ERROR", "not checked")
+}
