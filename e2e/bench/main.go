@@ -40,6 +40,7 @@ var jobs = []job{
 	{"sessions", (*bench).sessions},
 	{"bulk", (*bench).bulk},
 	{"layouts", (*bench).layouts},
+	{"console", (*bench).console},
 }
 
 func main() {

@@ -21,7 +21,7 @@ export function Changes({ session, onUndo }: { session: Session; onUndo?: (seq: 
       {shown && <>
         <span>{plural(files.length, "file")}</span><Counts added={sum(files, (file) => file.added)} removed={sum(files, (file) => file.removed)} />
         <span class="end" />
-        {!viewer.directory && viewer.role >= Access.MEMBER && <span class="muted">Apply with <code>covey apply {session.id}</code></span>}
+        {(!viewer.directory || session.parentId) && viewer.role >= Access.MEMBER && <span class="muted">{session.parentId ? "If it is not merged, apply" : "Apply"} with <code>covey apply -s {session.id}</code></span>}
         <button onClick={() => download(`${session.id}.patch`, [value!.patch])}>Download patch</button>
         {onUndo && <button onClick={() => onUndo(0n)}>Undo last turn</button>}
       </>}

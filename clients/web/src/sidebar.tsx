@@ -27,6 +27,8 @@ export function Sidebar({ overview, projects, current }: { overview?: Overview; 
   const narrowed = query || project || limit > pageSize;
   const found = useLoad(async () => (narrowed ? (await covey.api.listSessions({ query, project, limit })).sessions : undefined), [query, project, limit], narrowed ? refreshEvery : undefined);
   const sessions = found.value ?? overview?.sessions;
+  const searched = project || projects[0];
+  const passages = useLoad(async () => (query.trim() ? (await covey.api.searchSessions({ query, project: searched })).passages : []), [query, searched]).value ?? [];
   const [ask] = overview?.asks ?? [];
   return (
     <aside class="sidebar">
@@ -47,6 +49,8 @@ export function Sidebar({ overview, projects, current }: { overview?: Overview; 
           </a>
         ))}
         {sessions?.length === 0 && <p class="muted">{narrowed ? "No title matches." : "No sessions yet."}</p>}
+        {passages.length > 0 && <h2 class="muted">Said in {baseName(searched ?? "")}</h2>}
+        {passages.map(({ sessionId, title, text }) => <a class="passage" href={sessionLink(sessionId)}><span class="subject">{title}</span><span class="subject muted">{text}</span></a>)}
         {sessions?.length === limit && <button class="plain small" onClick={() => setLimit(limit + pageSize)}>Show more</button>}
       </nav>
       <footer>

@@ -88,7 +88,9 @@ await browse(async (open) => {
   await page.keyboard.type("nothing like it");
   await sessions.getByText("No title matches.").waitFor();
   await page.getByLabel("Search sessions").fill("ROUNDING");
-  await sessions.getByRole("link").waitFor();
+  await sessions.locator("a:not(.passage)").waitFor();
+  await page.getByLabel("Search sessions").fill("reviewed");
+  await sessions.locator(".passage").first().waitFor();
 
   await page.getByRole("link", { name: "Usage" }).click();
   await shows(page, "scripted/model");
