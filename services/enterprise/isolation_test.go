@@ -153,6 +153,11 @@ func TestNoRPCShowsOrChangesAnotherTenantsThings(t *testing.T) {
 			t.Errorf("the host heard of red's session: %s", asked)
 		}
 	}
+	for _, name := range []string{"Offer", "Upload", "Fetch"} {
+		if asked := w.host.requests(); !strings.Contains(asked, name+" for blue:") || strings.Count(asked, name+" for ") != strings.Count(asked, name+" for blue:") {
+			t.Errorf("%s is not kept to blue's files: %s", name, asked)
+		}
+	}
 
 	// The same requests do reach these things when their owner sends them.
 	var shown []string

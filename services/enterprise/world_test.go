@@ -1,6 +1,7 @@
 package enterprise_test
 
 import (
+	"cmp"
 	"context"
 	"crypto/ecdsa"
 	"crypto/elliptic"
@@ -18,7 +19,6 @@ import (
 	"strings"
 	"sync"
 	"testing"
-	"testing/fstest"
 	"time"
 
 	"google.golang.org/grpc"
@@ -31,11 +31,13 @@ import (
 	"google.golang.org/grpc/status"
 	"google.golang.org/protobuf/proto"
 
+	"github.com/covey-dev/covey/clients/web"
 	"github.com/covey-dev/covey/internal/config"
 	"github.com/covey-dev/covey/internal/provider"
 	"github.com/covey-dev/covey/internal/transcript"
 	hostv1 "github.com/covey-dev/covey/proto/covey/host/v1"
 	coveyv1 "github.com/covey-dev/covey/proto/covey/v1"
+	"github.com/covey-dev/covey/sandbox/lease"
 	"github.com/covey-dev/covey/services/accounts"
 	"github.com/covey-dev/covey/services/bus"
 	"github.com/covey-dev/covey/services/console"
@@ -106,9 +108,10 @@ func worldOn(t *testing.T, s *store.Store, adjust ...func(*settings.Config)) *wo
 	api, err := w.basics.Listen(jobs.Strip)
 	check(t, err)
 	coveyv1.RegisterCoveyServiceServer(api.GRPC, w.gateway)
-	web := &console.Service{Store: s, API: w.gateway, Files: fstest.MapFS{}, Issuer: cfg.Gateway.OIDC}
-	coveyv1.RegisterConsoleServiceServer(api.GRPC, web)
-	api.Front = web.Front
+	pages := &console.Service{Store: s, API: w.gateway, Files: web.Files(), Issuer: cfg.Gateway.OIDC}
+	coveyv1.RegisterConsoleServiceServer(api.GRPC, pages)
+	api.Front = pages.Front
+	coveyv1.RegisterWorkspaceServiceServer(api.GRPC, &gateway.Workspaces{Gateway: w.gateway})
 	healthv1.RegisterHealthServer(api.GRPC, health.NewServer())
 	reflection.Register(api.GRPC)
 	api.GRPC.RegisterService(&grpc.ServiceDesc{ServiceName: hostv1.HostService_ServiceDesc.ServiceName, Methods: hostv1.HostService_ServiceDesc.Methods,
@@ -188,15 +191,15 @@ type host struct {
 	asked []string
 }
 
-func (h *host) Invoke(_ context.Context, method string, request, _ any, _ ...grpc.CallOption) error {
+func (h *host) Invoke(ctx context.Context, method string, request, _ any, _ ...grpc.CallOption) error {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	h.asked = append(h.asked, fmt.Sprint(method, " ", request))
+	h.asked = append(h.asked, fmt.Sprint(method, " for ", lease.Outgoing(ctx).Tenant, ": ", request))
 	return nil
 }
 
-func (h *host) NewStream(context.Context, *grpc.StreamDesc, string, ...grpc.CallOption) (grpc.ClientStream, error) {
-	return nil, status.Error(codes.Unimplemented, "this host has no streams")
+func (h *host) NewStream(ctx context.Context, _ *grpc.StreamDesc, method string, _ ...grpc.CallOption) (grpc.ClientStream, error) {
+	return nil, cmp.Or(h.Invoke(ctx, method, nil, nil), status.Error(codes.Unimplemented, "this host has no streams"))
 }
 
 func (h *host) requests() string {

@@ -43,7 +43,7 @@ type pacedBody struct {
 func (b *pacedBody) Read(p []byte) (int, error) {
 	if n, err := b.rest.Read(p); n > 0 {
 		return n, nil
-	} else if err != io.EOF { //nolint:errorlint // Read returns EOF unwrapped
+	} else if err != io.EOF {
 		return 0, err
 	}
 	header := make([]byte, envelope)

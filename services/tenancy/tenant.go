@@ -25,8 +25,9 @@ type Tenants map[string]Tenant
 
 // Validate names the first setting that is wrong.
 func (ts Tenants) Validate() error {
+	plain := regexp.MustCompile(`^[a-z0-9][a-z0-9-]{0,62}$`)
 	for _, name := range slices.Sorted(maps.Keys(ts)) {
-		if plain, _ := regexp.MatchString(`^[a-z0-9][a-z0-9-]{0,62}$`, name); !plain {
+		if !plain.MatchString(name) {
 			return fmt.Errorf("tenants: the name %q must be 1 to 63 lower-case letters, digits and hyphens", name)
 		} else if err := ts[name].Validate(); err != nil {
 			return fmt.Errorf("tenants.%s: %w", name, err)
