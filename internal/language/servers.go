@@ -33,7 +33,11 @@ var Servers = []Server{
 		ID: "eslint", Command: "vscode-eslint-language-server --stdio", Languages: scripts,
 		Needs: "eslint.config.js eslint.config.mjs eslint.config.cjs eslint.config.ts", Linter: true, Options: `{"validate":"on","run":"onType","nodePath":"","experimental":{},"problems":{},"rulesCustomizations":[]}`,
 	},
-	{ID: "gopls", Command: "gopls", Languages: "go go.mod", Roots: "go.mod go.work", Options: `{"diagnosticsDelay":"0s","symbolScope":"workspace"}`},
+	{
+		ID: "gopls", Command: "gopls", Languages: "go go.mod", Roots: "go.mod go.work",
+		// It publishes in several passes, and only its progress reports say when the last is done.
+		Options: `{"diagnosticsDelay":"0s","verboseWorkDoneProgress":true,"symbolScope":"workspace"}`,
+	},
 	{ID: "pyright", Command: "pyright-langserver --stdio", Languages: "python", Roots: pythonRoots},
 	{ID: "basedpyright", Command: "basedpyright-langserver --stdio", Languages: "python", Roots: pythonRoots},
 	{ID: "ty", Command: "ty server", Languages: "python", Roots: pythonRoots},

@@ -114,16 +114,14 @@ func (s *server) check(ctx context.Context, call *workspace.Call, files []worksp
 }
 
 // takeBaseline learns what was wrong with files before an edit, by showing the server their old text.
+// A new file is shown empty first: gopls may load a new package and not judge it until it changes.
 func (s *server) takeBaseline(ctx context.Context, files []workspace.Edited, readable func(string) bool) error {
 	var unknown []string
 	for _, f := range files {
 		s.state.Lock()
 		known, text := s.file(f.Path).baseline, s.file(f.Path).text
 		s.state.Unlock()
-		if !known && f.Before == "" && s.baseline { // A new file has no past to wait for.
-			text, _ = textOf(f.Path)
-			s.announce(func() { created := s.file(f.Path); created.old, created.baseline = nil, true })
-		} else if !known {
+		if !known {
 			text, unknown = plain(f.Before), append(unknown, f.Path)
 		}
 		s.open(f.Path, text)

@@ -27,7 +27,10 @@ func toyServer(mood string) {
 		var m struct {
 			ID     *int
 			Params struct {
-				TextDocument   struct{ URI, Text string }
+				TextDocument struct {
+					URI, Text string
+					Version   int
+				}
 				ContentChanges []struct{ Text string }
 			}
 		}
@@ -52,8 +55,8 @@ func toyServer(mood string) {
 				found = append(found, args{"range": args{"start": args{"line": i}}, "severity": severity, "message": "saw " + line})
 			}
 		}
-		if text != "" {
-			send(args{"method": "textDocument/publishDiagnostics", "params": args{"uri": m.Params.TextDocument.URI, "diagnostics": found}})
+		if document := m.Params.TextDocument; text != "" {
+			send(args{"method": "textDocument/publishDiagnostics", "params": args{"uri": document.URI, "version": document.Version, "diagnostics": found}})
 		}
 	}
 	fmt.Fprintln(os.Stderr, "out of marbles")
