@@ -86,6 +86,7 @@ func TestTheFirstScreenAndItsDialogs(t *testing.T) {
 	u.put(&coveyv1.Session{Id: "y", RootId: "y", Title: "Fix the cart's total"})
 	u.env = append(u.env, `COVEY_CONFIG_CONTENT={"mcp": {"docs": {"type": "local", "command": ["docs"]}}}`)
 	u.start(nil)
+	u.until("the MCP server's prompts", func() bool { return len(u.m.project.prompts) > 0 })
 	u.golden("welcome")
 	for name, c := range map[string]struct{ keys, shows string }{
 		"commands": {"/ s", "/sessions"}, "mentions": {"@ t o", "total_test.go"}, "palette": {"ctrl+p", "Commands"}, "help": {"f1", "Keys"},

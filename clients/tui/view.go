@@ -91,6 +91,8 @@ func (m *model) drawBody(width, height int) []string {
 	switch {
 	case m.fleet.shown:
 		return m.drawFleet(width, height)
+	case m.job.log == nil && m.dialog != nil:
+		return nil
 	case m.job.log == nil:
 		return m.drawWelcome(width, height)
 	}
