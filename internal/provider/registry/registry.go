@@ -24,6 +24,8 @@ import (
 type Registry struct {
 	// Throttle, if set before first use, puts limits that several processes share around a client.
 	Throttle func(target *wire.Target, client provider.Client) provider.Client
+	// Around, if set before first use, gives the client that takes the place of a model's own.
+	Around func(model provider.Model) provider.Client
 
 	clouds     cloud.Credentials
 	history    wire.History
