@@ -90,6 +90,9 @@ func (s *step) compact(ctx context.Context) error {
 	}
 	before := conversation.PlanCompaction(min(keep, usable/2, conversation.Estimate(0)/2))
 
+	if summariser, err = s.briefSummariser(ctx, summariser); err != nil {
+		return err
+	}
 	summary, err := s.summarise(ctx, model, summariser, conversation.Digest(before))
 	if refusal := refusalOf(err); refusal != nil && refusal.Failure == provider.Overflow {
 		return failure{fmt.Errorf("the conversation could not be summarised: %w", err)}

@@ -77,6 +77,9 @@ func (s *step) stream(ctx context.Context, a *agent.Agent, model *provider.Model
 		return err
 	}
 	request.Messages = s.state().Context.Messages // as pruned
+	if err := s.transformMessages(ctx, &request); err != nil {
+		return err
+	}
 	if a.Steps > 0 && s.state().Turn.Steps+1 >= a.Steps {
 		request.ForbidCalls = true
 		request.Messages = append(slices.Clip(request.Messages), transcript.UserMessage(lastStepReminder))
