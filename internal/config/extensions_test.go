@@ -67,7 +67,8 @@ func TestTrustCoversWhatWouldRun(t *testing.T) {
 		if s.load().Trusted == covered {
 			t.Errorf("after a change to %s, trusted is %v", name, covered)
 		}
-		if _, pinned := before.Pinned[filepath.Join(s.project, name)]; pinned != (before.CheckPinned() != nil) {
+		// A running job has its commands and its list of plugins already.
+		if pinned := covered && !strings.Contains(name, "command/") && !strings.Contains(name, "new"); pinned != (before.CheckPinned() != nil) {
 			t.Errorf("after a change to %s, CheckPinned says %v", name, before.CheckPinned())
 		}
 	}

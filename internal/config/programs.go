@@ -17,6 +17,9 @@ var relativeImport = sync.OnceValue(func() *regexp.Regexp {
 	return regexp.MustCompile(`\b(?:from|import|require)\s*\(?\s*["'` + "`" + `](\.\.?(?:/[^"'` + "`" + `\n]*)?)["'` + "`]")
 })
 
+// absent stands for the hash of what is not a file.
+const absent = "absent"
+
 func moduleExtensions() []string {
 	return []string{".ts", ".tsx", ".mts", ".cts", ".js", ".jsx", ".mjs", ".cjs"}
 }
@@ -72,7 +75,7 @@ func (l *loader) pinCommand(s *source, owner *node) {
 	}
 }
 
-// pinModule pins each file that an import of path could mean.
+// pinModule pins each file that an import of path could mean. One that is absent must stay so.
 func (l *loader) pinModule(s *source, path string) {
 	manifest := filepath.Join(path, "package.json")
 	candidates := []string{path, manifest}
@@ -85,9 +88,7 @@ func (l *loader) pinModule(s *source, path string) {
 		candidates = append(candidates, path+extension, strings.TrimSuffix(path, filepath.Ext(path))+extension, filepath.Join(path, "index"+extension))
 	}
 	for _, candidate := range candidates {
-		if isFile(candidate) {
-			l.pin(s, candidate)
-		}
+		l.pin(s, candidate)
 	}
 }
 
@@ -108,7 +109,7 @@ func (l *loader) pin(s *source, path string) {
 
 func hashFile(path string) string {
 	if !isFile(path) {
-		return "missing"
+		return absent
 	}
 	file, err := os.Open(path)
 	if err != nil {

@@ -94,7 +94,9 @@ func (l *loader) digest(level string) (digest string, files []string) {
 			add(path, content)
 		}
 		for _, path := range slices.Sorted(maps.Keys(l.programsOf(s))) {
-			add(path, s.programs[path])
+			if s.programs[path] != absent {
+				add(path, s.programs[path])
+			}
 		}
 	}
 	for _, name := range instructionNames() {

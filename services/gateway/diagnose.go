@@ -38,5 +38,6 @@ func (g *Gateway) Diagnose(ctx context.Context, req *coveyv1.DiagnoseRequest) (*
 	}
 	place := &coveyv1.Session{Project: j.Config.Project, Directory: j.Caller.GetDirectory(), Tenant: tenant(ctx)}
 	host, err := g.Host.Diagnose(ctx, &hostv1.DiagnoseRequest{Sandbox: j.Sandbox(j.Agents[agent.Build], place, nil, 0)})
-	return &coveyv1.DiagnoseResponse{Checks: append([]*coveyv1.Check{check, j.LanguageCheck()}, host.GetChecks()...)}, err
+	checks := append([]*coveyv1.Check{check, j.LanguageCheck()}, g.checkExtensions(ctx, j)...)
+	return &coveyv1.DiagnoseResponse{Checks: append(checks, host.GetChecks()...)}, err
 }

@@ -97,3 +97,27 @@ func (g *Gateway) AuthorizeMcp(req *coveyv1.AuthorizeMcpRequest, stream coveyv1.
 		return server.Login(stream.Context(), func(page string) error { return stream.Send(&coveyv1.AuthorizeMcpResponse{Url: page}) })
 	})
 }
+
+// checkExtensions loads a job's plugins and starts its servers, and lists what does not work.
+func (g *Gateway) checkExtensions(ctx context.Context, j *job.Job) (checks []*coveyv1.Check) {
+	set, release := g.Extensions.Open(j, "")
+	defer release()
+	if set == nil || g.Extensions == nil {
+		return nil
+	}
+	warn := func(name, detail string) {
+		checks = append(checks, &coveyv1.Check{Name: name, Health: coveyv1.Health_HEALTH_WARNING, Detail: transcript.Line(detail, 1000)})
+	}
+	set.Plugins.Retry()
+	if manifest, err := set.Plugins.Load(ctx); err == nil {
+		for _, problem := range manifest.Problems {
+			warn("plugins", problem)
+		}
+	}
+	for _, report := range set.Survey(ctx, extension.Forever) {
+		if report.Err != nil {
+			warn("mcp", report.Name+": "+report.Err.Error())
+		}
+	}
+	return checks
+}
