@@ -47,7 +47,7 @@ func (n *node) host(ctx context.Context) error {
 	}
 	var checkpoints bucket.Folder
 	if checkpoints, err = cloud.Open(n.life, n.cfg.Bucket); err == nil {
-		err = checkpoints.Check(ctx)
+		err = n.await(ctx, checkpoints.Check)
 	}
 	if err != nil {
 		return err

@@ -149,7 +149,7 @@ func (r *Rig) role(role settings.Role, index int, cable *Cable) (*Process, error
 	cfg := object{
 		"postgres": r.PostgresURL(), "redis": "redis://" + routes[1], "internal_tls": r.Internal,
 		"temporal": object{"address": r.Temporal.Address, "namespace": namespace},
-		"bucket":   "s3://" + bucket + "?region=us-east-1&use_path_style=true&endpoint=http://" + routes[2],
+		"bucket":   "s3://" + bucket + "?region=us-east-1&use_path_style=true&response_checksum_validation=when_required&endpoint=http://" + routes[2],
 		"gateway":  object{"listen": p.Address}, "ops": object{"listen": p.Ops},
 		"host":    object{"listen": p.Address, "advertise": routes[0], "dir": p.Dir},
 		"tenants": object{Tenant: object{"admin_token_file": filepath.Join(r.Root, "token")}},
