@@ -14,7 +14,7 @@ const shots = process.env.COVEY_SCREENSHOTS;
 export async function browse(script, { ours = true } = {}) {
   const executablePath = execFileSync("sh", ["-c", "command -v chromium"], { encoding: "utf8" }).trim();
   const browser = await chromium.launch({ executablePath, args: flags });
-  const faults = [];
+  const [faults, errors] = [[], []];
   let latest;
   async function open(address, options) {
     const context = await browser.newContext({ viewport: desktop, reducedMotion: "reduce", ...options });
@@ -22,6 +22,7 @@ export async function browse(script, { ours = true } = {}) {
     const page = (latest = await context.newPage());
     page.on("pageerror", (error) => faults.push(error.stack));
     page.on("console", (message) => /Content Security Policy|TrustedHTML/.test(message.text()) && faults.push(message.text()));
+    page.on("console", (message) => message.type() === "error" && errors.push(`${message.text()} ${message.location().url}`));
     page.on("request", (request) => /^(data|blob|file):/.test(request.url()) || request.url().startsWith(new URL(address).origin) || faults.push(`fetched ${request.url()}`));
     await page.goto(address);
     return page;
@@ -30,7 +31,7 @@ export async function browse(script, { ours = true } = {}) {
     await script(open);
     if (ours) assert.deepEqual(faults, []);
   } catch (error) {
-    console.error(faults.join("\n"), (await latest?.locator("body").innerText())?.slice(0, 2000));
+    console.error([...faults, ...errors].join("\n"), (await latest?.locator("body").innerText())?.slice(0, 2000));
     if (shots) await latest?.screenshot({ path: `${shots}/failure.png` });
     throw error;
   } finally {

@@ -2,7 +2,7 @@
 import assert from "node:assert/strict";
 import { browse, button, look, shows } from "./browser.mjs";
 
-const [address, title] = process.argv.slice(2);
+const [address, title, adminToken] = process.argv.slice(2);
 const options = { ignoreHTTPSErrors: true };
 
 await browse(async (open) => {
@@ -10,6 +10,9 @@ await browse(async (open) => {
   await button(page, "Sign in with SSO").waitFor();
   await look(page, "signin");
   await button(page, "Sign in with SSO").click();
+  await button(page, "Sign out user:dev@example.com").click();
+  await page.getByLabel("API token").fill(adminToken);
+  await button(page, "Continue").click();
   await page.getByRole("link", { name: "Admin" }).click();
   await page.getByLabel("Token name").fill("wallboard");
   await button(page, "Create token").click();
