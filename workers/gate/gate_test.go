@@ -139,10 +139,10 @@ func TestBadArgumentsAreDeniedAndOnlyResolveFails(t *testing.T) {
 			t.Errorf("%.40s: %v: %s", call, err, d.Reason)
 		}
 	}
-	if _, err := Judge(t.Context(), Call{"read", `{"filePath":"a"}`}, w.Scene); !errors.Is(err, broken) {
+	if _, err := Judge(t.Context(), Call{Tool: "read", Arguments: `{"filePath":"a"}`}, w.Scene); !errors.Is(err, broken) {
 		t.Errorf("got %v", err)
 	}
-	if _, err := Judge(t.Context(), Call{"bash", `{"command":"go test ./..."}`}, w.Scene); err != nil {
+	if _, err := Judge(t.Context(), Call{Tool: "bash", Arguments: `{"command":"go test ./..."}`}, w.Scene); err != nil {
 		t.Errorf("a command that names no file called Resolve: %v", err)
 	}
 }

@@ -81,7 +81,7 @@ func (w *world) judge(tool string, args map[string]any) Decision {
 		}
 		return resolved, nil
 	}
-	d, err := Judge(context.Background(), Call{tool, strings.ReplaceAll(string(arguments), "ROOT", w.root)}, w.Scene)
+	d, err := Judge(context.Background(), Call{Tool: tool, Arguments: strings.ReplaceAll(string(arguments), "ROOT", w.root)}, w.Scene)
 	if err != nil || calls > 2 || strings.Contains(d.Reason, "\n") || (d.Reason == "") != (d.Action == config.Allow) {
 		w.t.Fatalf("%s %s: %v after %d calls of Resolve: %+v", tool, arguments, err, calls, d)
 	}
