@@ -35,7 +35,7 @@ type hold struct {
 	using    sync.Mutex
 	lost     bool
 	used     time.Time
-	visitors map[string]bool // The agents that have worked in the view.
+	visitors map[string]string // The ids of the agents that have worked in the view, by name.
 	users    sync.WaitGroup
 
 	mu     sync.Mutex // Held while a record is written.
@@ -52,7 +52,7 @@ func (h *hold) use(agent string) bool {
 		return false
 	}
 	if agent != "" {
-		h.visitors[fileName(agent)], h.used = true, time.Now()
+		h.visitors[fileName(agent)], h.used = agent, time.Now()
 	}
 	h.users.Add(1)
 	return true
@@ -88,7 +88,10 @@ func (h *hold) latest() *hostv1.Checkpoint {
 	return h.head
 }
 
-func (h *hold) isAt(number int64) bool { return h.latest().Number == number }
+func (h *hold) isAt(head *hostv1.Checkpoint) bool {
+	own := h.latest()
+	return own.Number == head.GetNumber() && own.Writer == head.GetWriter()
+}
 
 func (h *hold) place(agent *hostv1.Sandbox) (at *place, err error) {
 	if h == nil {
@@ -105,6 +108,10 @@ func (h *hold) renew(ctx context.Context, generation int64) (bool, error) {
 		return false, errMoved
 	} else if generation == held {
 		return h.current(ctx)
+	}
+	// The log may have been discarded, and even begun again, while this host was cut off.
+	if last, err := h.log.Last(ctx); err != nil || last.GetWriter() != h.writer {
+		return false, err
 	}
 	err := h.claim(ctx, generation)
 	if errors.Is(err, errMoved) {

@@ -61,6 +61,9 @@ func (h *Host) projectNamed(name string) *project {
 			name: name, dir: dir, pool: pool, views: view.NewSet(filepath.Join(dir, "views"), pool),
 			store: snapshot.NewStore(filepath.Join(dir, "snapshots"), h.temp),
 		}
+		if h.shared != nil {
+			h.projects[name].store.Sources = dir
+		}
 	}
 	return h.projects[name]
 }

@@ -90,7 +90,11 @@ func (s *Shared) Revert(ctx context.Context, request *hostv1.RevertRequest) (*ho
 		return nil, err
 	}
 	return fly(ctx, s.Host, "revert "+root+" "+request.Id, nil, func(func(string)) (*hostv1.RevertResponse, error) {
-		return using(held, root, func() (*hostv1.RevertResponse, error) { return held.revert(s.life, request) })
+		if !held.use(root) {
+			return nil, errMoved
+		}
+		defer held.users.Done()
+		return held.revert(s.life, request)
 	})
 }
 

@@ -96,7 +96,7 @@ func (from source) origin(ctx context.Context, spans []*hostv1.Span) (view.Origi
 			break
 		}
 		below := from.pool.Stack(origin.Layers...)
-		name := "work-" + repository.Digest(span.Log, fmt.Sprint(span.First, span.Last))
+		name := "work-" + repository.Digest(span.Log, span.Fork, fmt.Sprint(span.First, span.Last))
 		if !isSetup(span) { // That one only adds files, so it serves over any workspace.
 			name += repository.Digest(origin.Layers...)
 		} else {
@@ -138,7 +138,7 @@ func (from source) restore(ctx context.Context, name string, kind view.Kind, log
 
 // borrow returns the files of a log's record, to look at until done. It takes no view over.
 func (s *Shared) borrow(ctx context.Context, from source, path string, head *hostv1.Checkpoint) (v *view.View, done func(), err error) {
-	if held := s.holding(filepath.Base(path)); held != nil && held.path == path && held.from.repo == from.repo && held.isAt(head.Number) && held.use("") {
+	if held := s.holding(filepath.Base(path)); held != nil && held.path == path && held.from.repo == from.repo && held.isAt(head) && held.use("") {
 		return held.view, held.users.Done, nil
 	}
 	return from.sketch(ctx, view.Overlay, from.tenant.log(path), head)

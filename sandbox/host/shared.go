@@ -26,6 +26,8 @@ const (
 	// A view whose agent has ended, or that has moved, leaves the disk after idleFor; any after forsakenAfter.
 	idleFor, forsakenAfter = 15 * time.Minute, 24 * time.Hour
 	evictEvery             = 5 * time.Minute
+	// releaseWithin is how long a bucket that does not answer may hold up the end of an agent.
+	releaseWithin = 20 * time.Second
 )
 
 // Shared is one host of a cluster. It has no checkouts: every agent works in a view, whose truth is
@@ -165,6 +167,8 @@ func (s *Shared) Run(request *hostv1.RunRequest, stream hostv1.HostService_RunSe
 func (s *Shared) Release(ctx context.Context, request *hostv1.ReleaseRequest) (*hostv1.ReleaseResponse, error) {
 	response, err := s.Host.Release(ctx, request)
 	if held := s.holding(request.GetSandboxId()); held != nil {
+		ctx, cancel := context.WithTimeout(ctx, releaseWithin)
+		defer cancel()
 		_, _ = using(held, request.SandboxId, func() ([]string, error) { return held.save(ctx, saving{files: true, ifChanged: true}) })
 	}
 	return response, err

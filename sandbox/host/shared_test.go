@@ -262,3 +262,18 @@ func TestAProjectCannotCoverTheSystem(t *testing.T) {
 		}
 	}
 }
+
+func TestAChildThatIsDiscardedAndBegunAgainStartsAfresh(t *testing.T) {
+	f := newFleet(newWorld(t, "overlay"))
+	root := f.start(`touch f`)
+	child, _ := f.forkOn(f.a, root, "child")
+	f.stepOn(f.b, child, `touch old`)
+	f.mergeOn(f.a, "m", root, child)
+	_, err := f.a.Discard(f.anywhere(), &hostv1.DiscardRequest{RootId: root.Id, Ids: []string{child.Id}}) // The other host never hears.
+	f.must(err)
+	f.equal(paths(f.mergeOn(f.a, "m", root, child).Changes), "[old]")
+	f.stepOn(f.a, root, `mv old new`)
+	f.forkOn(f.a, root, "child")
+	f.generations[child.Id]++
+	f.equal(f.on(f.b, child, `ls`), "f\nnew")
+}

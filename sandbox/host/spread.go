@@ -36,7 +36,7 @@ func (h *hold) fork(ctx context.Context, request *hostv1.ForkRequest) (*hostv1.F
 	parent := h.latest()
 	start := &hostv1.Checkpoint{WorkspaceId: parent.WorkspaceId, Layers: parent.Layers, Fork: request.Id, ForkedAt: parent.Number}
 	if parent.LastFiles > 0 {
-		start.Layers = append([]*hostv1.Span{{Log: h.path, First: parent.First, Last: parent.LastFiles}}, parent.Layers...)
+		start.Layers = append([]*hostv1.Span{{Log: h.path, First: parent.First, Last: parent.LastFiles, Fork: parent.Fork}}, parent.Layers...)
 	}
 	response := &hostv1.ForkResponse{Conflicts: map[string]string{}}
 	var mu sync.Mutex
@@ -118,7 +118,7 @@ func (h *hold) merge(ctx context.Context, request *hostv1.MergeRequest) (*hostv1
 	child, err := log.Last(ctx)
 	if err != nil {
 		return nil, err
-	} else if child == nil {
+	} else if child == nil && !outcome.GetDone() {
 		return nil, fmt.Errorf("view %s: %w", request.ViewId, view.ErrNotFound)
 	}
 	if !outcome.GetDone() {
@@ -143,7 +143,7 @@ func (h *hold) merge(ctx context.Context, request *hostv1.MergeRequest) (*hostv1
 	}
 	outcome = &hostv1.JournalEntry{Done: true, Merge: outcome.Merge, MergedRecord: outcome.MergedRecord}
 	_, err = h.settle(saving{entry: &hostv1.Journalled{Owner: h.name, Name: name, Entry: outcome}, changes: outcome.Merge.Changes, files: true})
-	if err == nil && len(outcome.Merge.Conflicts) == 0 && child.Number == outcome.MergedRecord {
+	if err == nil && len(outcome.Merge.Conflicts) == 0 && child.GetNumber() == outcome.MergedRecord {
 		mark := following(child)
 		mark.Merged = true
 		if err = log.Append(ctx, mark, nil); errors.Is(err, bucket.ErrExists) {

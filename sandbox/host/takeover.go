@@ -1,6 +1,7 @@
 package host
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"errors"
@@ -63,7 +64,7 @@ func (s *Shared) attach(ctx context.Context, root, id string, agent *hostv1.Sand
 func (s *Shared) takeOver(t tenant, root, id string, generation int64, agent *hostv1.Sandbox) error {
 	ctx, name := s.life, fileName(id)
 	s.drop(name)
-	held := &hold{host: s, name: name, path: logPath(root, id), writer: rand.Text(), visitors: map[string]bool{}, used: time.Now()}
+	held := &hold{host: s, name: name, path: logPath(root, id), writer: rand.Text(), visitors: map[string]string{name: id}, used: time.Now()}
 	held.log = t.log(held.path)
 	head, err := held.log.Last(ctx)
 	switch {
@@ -102,7 +103,7 @@ func (s *Shared) takeOver(t tenant, root, id string, generation int64, agent *ho
 		held.recent = remember(held.recent, entry)
 	}
 	for _, entry := range held.recent {
-		held.visitors[entry.Owner] = true
+		held.visitors[entry.Owner] = cmp.Or(held.visitors[entry.Owner], entry.Owner)
 		err = errors.Join(err, s.journal.Entry(entry.Owner, entry.Name).Begin(entry.Entry))
 	}
 	if err != nil {
@@ -135,16 +136,16 @@ func (s *Shared) drop(name string) {
 	}
 	held.using.Lock()
 	held.lost = true
-	visitors := append(slices.Collect(maps.Keys(held.visitors)), name)
+	visitors := maps.Clone(held.visitors)
 	held.using.Unlock()
 	for _, id := range visitors {
 		s.release(id)
 	}
 	held.users.Wait()
-	for _, id := range visitors {
+	for owner, id := range visitors {
 		s.release(id) // A request that was under way may have started its sandbox again.
 		// If this fails, the journal in the bucket still takes the place of what matters.
-		_, _ = s.journal.Discard(id), layer.Remove(s.scratch(id))
+		_, _ = s.journal.Discard(owner), layer.Remove(s.scratch(owner))
 	}
 	held.from.views.Discard(name)
 	s.state.Lock()
@@ -165,7 +166,7 @@ func (s *Shared) evict(now time.Time) {
 		idle, visitors := now.Sub(held.used), slices.Collect(maps.Keys(held.visitors))
 		held.using.Unlock()
 		s.mu.Lock()
-		atWork := slices.ContainsFunc(visitors, func(id string) bool { return s.agents[id] != nil })
+		atWork := slices.ContainsFunc(visitors, func(name string) bool { return s.agents[name] != nil })
 		s.mu.Unlock()
 		if idle < idleFor {
 			continue

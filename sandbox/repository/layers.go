@@ -1,7 +1,6 @@
 package repository
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"io"
@@ -16,7 +15,6 @@ import (
 
 	coveyv1 "github.com/covey-dev/covey/proto/covey/v1"
 	"github.com/covey-dev/covey/sandbox/bucket"
-	"github.com/covey-dev/covey/sandbox/checkout"
 	"github.com/covey-dev/covey/sandbox/layer"
 	"github.com/covey-dev/covey/sandbox/snapshot"
 	"github.com/covey-dev/covey/sandbox/view"
@@ -59,7 +57,12 @@ func (r *Repository) Origin(ctx context.Context, id string, w *coveyv1.Workspace
 		if err := r.layFiles(ctx, layer.Editor{Top: folder, Below: below}, w.Files); err != nil {
 			return err
 		}
-		return layGit(folder, w)
+		if w.Commit == "" {
+			return nil
+		} else if err := layGit(folder, w); err != nil {
+			return err
+		}
+		return r.layIndex(ctx, folder, below[0], w)
 	})
 	origin.Listed = append([]string{name}, origin.Listed...)
 	origin.Layers = origin.Listed
@@ -193,18 +196,4 @@ func (r *Repository) layFiles(ctx context.Context, into layer.Editor, files []*c
 		}
 	}
 	return err
-}
-
-// layGit makes a git folder that has one branch and no remote.
-func layGit(folder string, w *coveyv1.Workspace) error {
-	if w.Commit == "" {
-		return nil
-	}
-	files := gitFolder(w.Shallow)
-	files["HEAD"], files["borrowed/"], files["objects/info/alternates"] = w.Commit+"\n", "", "../borrowed\n"
-	files["config"] = checkout.ViewSettings + "[core]\n\tautocrlf = " + cmp.Or(w.Autocrlf, "false") + "\n"
-	if w.Branch != "" {
-		files["HEAD"], files["refs/heads/"+w.Branch] = "ref: refs/heads/"+w.Branch+"\n", w.Commit+"\n"
-	}
-	return writeFiles(filepath.Join(folder, ".git"), files)
 }

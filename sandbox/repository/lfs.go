@@ -39,7 +39,7 @@ type lfsObject struct {
 	} `json:"actions,omitempty"`
 }
 
-// filtered returns those of some paths that a commit's attributes give to Git LFS.
+// filtered reads a commit into the index, and returns those of some paths that it gives to Git LFS.
 func filtered(ctx context.Context, scratch git, commit string, paths []string) (large []string, err error) {
 	if err := scratch.run(ctx, nil, "read-tree", commit); err != nil {
 		return nil, err

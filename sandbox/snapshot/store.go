@@ -10,6 +10,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 	"sync/atomic"
 	"time"
 
@@ -31,6 +32,10 @@ var ErrMissing = errors.New("its snapshot is missing")
 
 // Store is a folder of contents. It is safe for concurrent use.
 type Store struct {
+	// Sources, if set before any use, is the only folder whose files PutFile reads, even if a folder
+	// on the way to one is swapped for a link.
+	Sources string
+
 	dir, temp string
 	added     atomic.Int64
 }
@@ -76,12 +81,22 @@ func (s *Store) PutReader(r io.Reader, size int64) (string, error) {
 
 // PutFile stores a file, or the target of a link.
 func (s *Store) PutFile(path string) (*coveyv1.FileVersion, error) {
-	file, err := os.OpenFile(path, os.O_RDONLY|unix.O_NOFOLLOW|unix.O_NONBLOCK, 0)
-	if errors.Is(err, unix.ELOOP) {
-		return s.putLink(path)
-	} else if err != nil {
-		return nil, err
+	folder, name := unix.AT_FDCWD, path
+	if s.Sources != "" {
+		parent, err := s.openSource(filepath.Dir(path))
+		if err != nil {
+			return nil, err
+		}
+		defer parent.Close()
+		folder, name = int(parent.Fd()), filepath.Base(path)
 	}
+	fd, err := unix.Openat(folder, name, unix.O_RDONLY|unix.O_NOFOLLOW|unix.O_NONBLOCK|unix.O_CLOEXEC, 0)
+	if errors.Is(err, unix.ELOOP) {
+		return s.putLink(folder, name)
+	} else if err != nil {
+		return nil, &fs.PathError{Op: "open", Path: path, Err: err}
+	}
+	file := os.NewFile(uintptr(fd), path)
 	defer file.Close()
 	var stat unix.Stat_t
 	if err := unix.Fstat(int(file.Fd()), &stat); err != nil {
@@ -94,15 +109,27 @@ func (s *Store) PutFile(path string) (*coveyv1.FileVersion, error) {
 	return &coveyv1.FileVersion{Hash: hash, Mode: uint32(stat.Mode)}, err //nolint:unconvert // 16 bits on macOS
 }
 
-func (s *Store) putLink(path string) (*coveyv1.FileVersion, error) {
-	target, err := os.Readlink(path)
+func (s *Store) openSource(folder string) (*os.File, error) {
+	sources, err := os.OpenRoot(s.Sources)
 	if err != nil {
 		return nil, err
 	}
-	if _, err := s.Put([]byte(target)); err != nil {
-		return nil, err
+	defer sources.Close()
+	return sources.OpenFile(strings.TrimPrefix(folder, s.Sources+"/"), os.O_RDONLY|unix.O_DIRECTORY, 0)
+}
+
+func (s *Store) putLink(folder int, name string) (*coveyv1.FileVersion, error) {
+	var stat unix.Stat_t
+	target := make([]byte, unix.PathMax)
+	n, err := unix.Readlinkat(folder, name, target)
+	if err == nil {
+		err = unix.Fstatat(folder, name, &stat, unix.AT_SYMLINK_NOFOLLOW)
 	}
-	return fileset.Version(path)
+	if err != nil {
+		return nil, &fs.PathError{Op: "readlink", Path: name, Err: err}
+	}
+	hash, err := s.Put(target[:n])
+	return &coveyv1.FileVersion{Hash: hash, Mode: uint32(stat.Mode)}, err //nolint:unconvert // 16 bits on macOS
 }
 
 // write hashes the copy rather than the source, which may be changing, unless hash is given.

@@ -184,9 +184,11 @@ func (x *Checkpoint) GetJournal() []*Journalled {
 type Span struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// The log's folder in the tenant's part of the bucket.
-	Log           string `protobuf:"bytes,1,opt,name=log,proto3" json:"log,omitempty"`
-	First         int64  `protobuf:"varint,2,opt,name=first,proto3" json:"first,omitempty"`
-	Last          int64  `protobuf:"varint,3,opt,name=last,proto3" json:"last,omitempty"`
+	Log   string `protobuf:"bytes,1,opt,name=log,proto3" json:"log,omitempty"`
+	First int64  `protobuf:"varint,2,opt,name=first,proto3" json:"first,omitempty"`
+	Last  int64  `protobuf:"varint,3,opt,name=last,proto3" json:"last,omitempty"`
+	// The fork that made the view. A log that is discarded and begun again has the same numbers.
+	Fork          string `protobuf:"bytes,4,opt,name=fork,proto3" json:"fork,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -240,6 +242,13 @@ func (x *Span) GetLast() int64 {
 		return x.Last
 	}
 	return 0
+}
+
+func (x *Span) GetFork() string {
+	if x != nil {
+		return x.Fork
+	}
+	return ""
 }
 
 // Journalled is a journal entry, in place of any earlier one of that name.
@@ -328,11 +337,12 @@ const file_covey_host_v1_checkpoint_proto_rawDesc = "" +
 	"\tconflicts\x18\v \x01(\tR\tconflicts\x12\x1b\n" +
 	"\tforked_at\x18\f \x01(\x03R\bforkedAt\x12\x16\n" +
 	"\x06merged\x18\r \x01(\bR\x06merged\x123\n" +
-	"\ajournal\x18\x0e \x03(\v2\x19.covey.host.v1.JournalledR\ajournal\"B\n" +
+	"\ajournal\x18\x0e \x03(\v2\x19.covey.host.v1.JournalledR\ajournal\"V\n" +
 	"\x04Span\x12\x10\n" +
 	"\x03log\x18\x01 \x01(\tR\x03log\x12\x14\n" +
 	"\x05first\x18\x02 \x01(\x03R\x05first\x12\x12\n" +
-	"\x04last\x18\x03 \x01(\x03R\x04last\"i\n" +
+	"\x04last\x18\x03 \x01(\x03R\x04last\x12\x12\n" +
+	"\x04fork\x18\x04 \x01(\tR\x04fork\"i\n" +
 	"\n" +
 	"Journalled\x12\x14\n" +
 	"\x05owner\x18\x01 \x01(\tR\x05owner\x12\x12\n" +
