@@ -150,8 +150,8 @@ func (u *user) attach(job string) (finish func()) {
 	ended := make(chan error, 1)
 	go func() { ended <- cmd.Wait(); close(ended) }()
 	u.t.Cleanup(func() {
-		if <-ended; u.t.Failed() {
-			u.t.Logf("the client said:\n%s", stderr.Bytes()[max(0, stderr.Len()-3000):])
+		if err := <-ended; u.t.Failed() {
+			u.t.Logf("the client (%v) said:\n%s", err, stderr.Bytes()[max(0, stderr.Len()-3000):])
 		}
 	})
 	return func() {

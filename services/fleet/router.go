@@ -39,7 +39,9 @@ func NewRouter(ctx context.Context, log *sessionlog.Log, leases *redis.Client, t
 		}),
 		grpc.WithNoProxy())
 	r := &Router{log: log, roster: &roster{ctx: ctx, term: term, hosts: map[string]*host{}}}
-	r.roster.dial = func(address string) (*grpc.ClientConn, error) { return grpc.NewClient("passthrough:///"+address, dial...) }
+	r.roster.dial = func(address string) (*grpc.ClientConn, error) {
+		return grpc.NewClient("passthrough:///"+address, dial...)
+	}
 	go r.roster.discover(func(ctx context.Context) []string { return leased(ctx, leases) }, func(ctx context.Context) []string {
 		busy, _ := log.BusyHosts(ctx) // it is asked again in a moment
 		return busy
