@@ -132,8 +132,8 @@ func TestBadArgumentsAreDeniedAndOnlyResolveFails(t *testing.T) {
 	broken := errors.New("no sandbox")
 	w.Resolve = func(context.Context, []string) ([]string, error) { return nil, broken }
 	for call, want := range map[Call]string{
-		{"read", `{"filePath":`}: "JSON", {"read", `{}`}: "filePath", {"task", `{}`}: "subagent_type", {"read", `{"filePath":"a\u0000"}`}: "NUL",
-		{"bash", `{"command":"` + strings.Repeat("( ", 100_000) + `"}`}: "too complex",
+		{Tool: "read", Arguments: `{"filePath":`}: "JSON", {Tool: "read", Arguments: `{}`}: "filePath", {Tool: "task", Arguments: `{}`}: "subagent_type", {Tool: "read", Arguments: `{"filePath":"a\u0000"}`}: "NUL",
+		{Tool: "bash", Arguments: `{"command":"` + strings.Repeat("( ", 100_000) + `"}`}: "too complex",
 	} {
 		if d, err := Judge(t.Context(), call, w.Scene); err != nil || outcome(d) != deny || !strings.Contains(d.Reason, want) {
 			t.Errorf("%.40s: %v: %s", call, err, d.Reason)
