@@ -25,7 +25,7 @@ func (u *user) loopback() loopback {
 }
 
 // send posts JSON, or gets a page if the body is empty. Headers come as pairs.
-func (l loopback) send(path, token, body string, headers ...string) *http.Response {
+func (l loopback) send(path, token, body string, headers ...string) http.Response {
 	l.t.Helper()
 	method := http.MethodPost
 	if body == "" {
@@ -41,10 +41,10 @@ func (l loopback) send(path, token, body string, headers ...string) *http.Respon
 		request.Header.Set(headers[i], headers[i+1])
 	}
 	request.Host = request.Header.Get("Host")
-	response, err := http.DefaultClient.Do(request) //nolint:bodyclose // by the clean-up
+	response, err := http.DefaultClient.Do(request)
 	l.must(err)
 	l.t.Cleanup(func() { response.Body.Close() })
-	return response
+	return *response
 }
 
 func (l loopback) expect(status int, path, token, body string, headers ...string) string {

@@ -16,7 +16,7 @@ export class Changes {
   async show() {
     const sessions = await withCovey(sessionsHere);
     if (!sessions.length) throw new Error("this project has no sessions");
-    const picked = await window.showQuickPick(sessions.map((session) => ({ label: session.title, description: session.id, session })), { title: "Whose changes?" });
+    const picked = await window.showQuickPick(sessions.map((session) => ({ label: session.title, description: session.id, session })), { title: "Whose changes?", matchOnDescription: true });
     if (!picked) return;
     const { id, project, title } = picked.session;
     const files = parsePatch(new TextDecoder().decode(await withCovey((covey) => covey.diff(id))));

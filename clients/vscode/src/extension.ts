@@ -1,6 +1,6 @@
 import { relative } from "node:path";
 import { ConnectError } from "@covey/sdk";
-import { commands, type ExtensionContext, type Terminal, window, workspace } from "vscode";
+import { commands, type ExtensionContext, type Terminal, ViewColumn, window, workspace } from "vscode";
 import { Asks } from "./asks";
 import { Changes } from "./changes";
 import { folder, program } from "./daemon";
@@ -9,7 +9,7 @@ let terminal: Terminal | undefined;
 
 function open(): Terminal {
   if (!terminal || terminal.exitStatus) {
-    terminal = window.createTerminal({ name: "Covey", shellPath: program(), cwd: folder(), isTransient: true });
+    terminal = window.createTerminal({ name: "Covey", shellPath: program(), cwd: folder(), location: { viewColumn: ViewColumn.Beside }, isTransient: true });
   }
   terminal.show();
   return terminal;

@@ -8,10 +8,15 @@ const data = `${process.env.HOME}/code`;
 const place = ["--user-data-dir", data, "--extensions-dir", `${data}/extensions`];
 // No marketplace, updates or telemetry: the editor talks to nothing but this machine.
 const env = { ...process.env, EXTENSIONS_GALLERY: "{}" };
-mkdirSync(`${data}/User`, { recursive: true });
-writeFileSync(`${data}/User/settings.json`, JSON.stringify({
-  "workbench.startupEditor": "none", "terminal.integrated.gpuAcceleration": "off", "chat.disableAIFeatures": true, "telemetry.telemetryLevel": "off", "git.enabled": false,
-}));
+const settings = {
+  "covey.path": execFileSync("sh", ["-c", "command -v covey"], { encoding: "utf8" }).trim(),
+  "remote.autoForwardPorts": false, "telemetry.telemetryLevel": "off", "chat.disableAIFeatures": true,
+  "workbench.startupEditor": "none", "terminal.integrated.gpuAcceleration": "off", "git.enabled": false,
+};
+for (const scope of ["User", "Machine"]) {
+  mkdirSync(`${data}/${scope}`, { recursive: true });
+  writeFileSync(`${data}/${scope}/settings.json`, JSON.stringify(settings));
+}
 execFileSync("code-server", [...place, "--install-extension", process.argv[2]], { env });
 const flags = ["--auth=none", "--bind-addr=127.0.0.1:0", "--disable-telemetry", "--disable-update-check", "--disable-workspace-trust"];
 const server = spawn("code-server", [...place, ...flags], { env, detached: true, stdio: ["ignore", "pipe", "ignore"] });
@@ -21,7 +26,7 @@ try {
   for await (const line of createInterface(server.stdout)) if ((address = /http:\/\/127\.0\.0\.1:\d+/.exec(line)?.[0])) break;
   server.stdout.resume();
   await browse(async (open) => {
-    const page = await open(`${address}/?folder=${process.cwd()}`);
+    const page = await open(`${address}/?folder=${process.cwd()}`, { viewport: { width: 1920, height: 900 } });
     async function pick(text, label) {
       await page.locator(".quick-input-box input").fill(text);
       await page.locator(".quick-input-list").getByText(label).first().click();
