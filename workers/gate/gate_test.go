@@ -136,7 +136,7 @@ func TestBadArgumentsAreDeniedAndOnlyResolveFails(t *testing.T) {
 		{Tool: "bash", Arguments: `{"command":"` + strings.Repeat("( ", 100_000) + `"}`}: "too complex",
 	} {
 		if d, err := Judge(t.Context(), call, w.Scene); err != nil || outcome(d) != deny || !strings.Contains(d.Reason, want) {
-			t.Errorf("%.40s: %v: %s", call, err, d.Reason)
+			t.Errorf("%.40v: %v: %s", call, err, d.Reason)
 		}
 	}
 	if _, err := Judge(t.Context(), Call{Tool: "read", Arguments: `{"filePath":"a"}`}, w.Scene); !errors.Is(err, broken) {
