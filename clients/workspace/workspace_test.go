@@ -114,7 +114,7 @@ func pop[T any](queue *[]*T) (first *T, _ error) {
 // send returns a plain folder of what a job would start with.
 func (s *server) send() string {
 	s.Helper()
-	id, err := s.Checkout.Send(s.Context(), s, &s.cfg, nil)
+	id, err := s.Send(s.Context(), s, &s.cfg, nil)
 	s.must(err)
 	w, err := repository.Load(s.Context(), s.bucket, id)
 	s.must(err)

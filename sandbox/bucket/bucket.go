@@ -109,7 +109,7 @@ type reader struct {
 
 func (r *reader) Read(p []byte) (int, error) {
 	n, err := r.from.Read(p)
-	if err != nil && err != io.EOF { //nolint:errorlint // A wrapped EOF is a broken connection.
+	if err != nil && err != io.EOF {
 		r.broken = err
 	}
 	return n, err

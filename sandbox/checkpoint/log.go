@@ -117,7 +117,8 @@ func entries(body *bufio.Reader, visit func(*tar.Header, io.Reader) error) error
 		if err == io.EOF { //nolint:errorlint // The archive's end.
 			_, err = io.Copy(io.Discard, zipped) // This checks the checksum.
 			return err
-		} else if err == nil {
+		}
+		if err == nil {
 			err = visit(header, archive)
 		}
 		if err == io.EOF { //nolint:errorlint // The visitor's.
