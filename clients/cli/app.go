@@ -21,6 +21,8 @@ type app struct {
 	stdout, stderr io.Writer
 	// dir is the value of --dir.
 	dir string
+	// server is the value of --server.
+	server string
 
 	connecting chan struct{} // closed once client or connectErr is set
 	client     *sdk.Client
@@ -37,12 +39,7 @@ func (a *app) startConnecting(ctx context.Context) {
 	a.connecting, a.notify = make(chan struct{}), make(chan string, 1)
 	go func() {
 		defer close(a.connecting)
-		a.client, a.connectErr = sdk.Connect(ctx, a.env, sdk.Options{Notify: func(line string) {
-			select {
-			case a.notify <- line:
-			default:
-			}
-		}})
+		a.client, a.connectErr = sdk.Connect(ctx, a.env, a.connectOptions())
 	}()
 }
 

@@ -101,6 +101,9 @@ func (a *app) stopCommand() *cobra.Command {
 		Short: "Stop the daemon; open jobs wait for `covey resume`",
 		Args:  cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
+			if a.serverURL() != "" {
+				return usageError("stop is for this machine's daemon, not a server")
+			}
 			client, err := sdk.Dial(cmd.Context(), a.env)
 			if errors.Is(err, sdk.ErrNoDaemon) {
 				return a.say("%v", err)

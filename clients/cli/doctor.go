@@ -71,6 +71,9 @@ func (a *app) checkDaemon(ctx context.Context, dir string, cfg *config.Config) [
 		return []*coveyv1.Check{brokenCheck("daemon", err)}
 	}
 	detail := fmt.Sprintf("%s, process %d, log in %s", client.Info().GetVersion(), client.Info().GetPid(), sdk.LogPath(a.env))
+	if a.serverURL() != "" {
+		detail = "the server at " + a.serverURL()
+	}
 	checks := []*coveyv1.Check{{Name: "daemon", Health: coveyv1.Health_HEALTH_OK, Detail: validText(detail)}}
 	if cfg == nil {
 		return checks
