@@ -111,6 +111,9 @@ func (u *user) restore() {
 	for _, cable := range cluster.Cables {
 		cable.Mend()
 	}
+	if !cluster.Redis.Running() {
+		defer time.Sleep(3 * time.Second) // Its clients do without it until their next try, once a second.
+	}
 	for _, p := range append([]*rig.Process{cluster.Postgres, cluster.Redis, cluster.Temporal}, cluster.Roles()...) {
 		if !p.Running() {
 			u.must(p.Start(ctx))
