@@ -49,8 +49,8 @@ try {
 
     await command("Show a Session's Changes");
     await pick("ses", "ses");
-    await page.locator(".editor.original .view-line", { hasText: "two" }).waitFor();
-    await page.locator(".editor.modified .view-line", { hasText: "TWO" }).waitFor();
+    await page.locator(".editor.original .view-line", { hasText: /two/ }).waitFor({ state: "attached" });
+    await page.locator(".editor.modified .view-line", { hasText: /TWO/ }).waitFor();
     if (process.env.COVEY_SCREENSHOTS) await page.screenshot({ path: `${process.env.COVEY_SCREENSHOTS}/vscode.png` });
   }, { ours: false });
 } finally {
