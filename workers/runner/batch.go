@@ -38,7 +38,8 @@ func (s *step) driveBatch(ctx context.Context, parent *hostv1.Sandbox, call *cov
 			return err
 		}
 		ended, err := s.launchTargets(ctx, parent)
-		if err == nil {
+		// A stage entered now would count as spawned before it had its prompt, and a retry would not start it.
+		if err == nil && len(s.turn.Spawn) == 0 {
 			err = s.settleTargets(ctx, parent, ended)
 		}
 		switch batch := s.state().Batch; {

@@ -59,7 +59,7 @@ func (s *step) reserve(ctx context.Context, model *provider.Model, input int, st
 		return nil, failure{fmt.Errorf("the subagent's budget of %s does not cover another step", limit)}
 	}
 
-	entry, limit := fmt.Sprint(s.session().GetId(), " ", s.session().GetTurnSeq()), ""
+	entry, limit := s.ledgerEntry(), ""
 	fits := func(total transcript.Spending) bool {
 		limit = exceeded(budgets.GetJob(), total, root.Session)
 		return limit == ""
@@ -84,6 +84,19 @@ func (s *step) reserve(ctx context.Context, model *provider.Model, input int, st
 		case <-time.After(100*time.Millisecond + rand.N(400*time.Millisecond)):
 		}
 	}
+}
+
+func (s *step) ledgerEntry() string {
+	return fmt.Sprint(s.session().GetId(), " ", s.session().GetTurnSeq())
+}
+
+// dropHold frees what a crash has left held for an agent that will make no more calls.
+func (s *step) dropHold(ctx context.Context) error {
+	root, err := s.Log.State(ctx, s.session().GetRootId())
+	if err == nil && root.Turn.Budgets != nil {
+		_, _, err = s.Log.Book(ctx, root.Session, s.ledgerEntry(), s.state().Turn.Spent, transcript.Spending{}, nil)
+	}
+	return err
 }
 
 // worked is the session, with its turn taken to begin when it left the queue.

@@ -18,7 +18,8 @@ import (
 
 // finish closes the turn. When Ended is in the log, none of the turn's processes or subagents is left.
 func (s *step) finish(ctx context.Context) error {
-	if s.state().Turn.Open {
+	// If this is a second try, the turn may be a new one that has its work or its check still to do.
+	if s.due() == workflows.Finish {
 		if err := s.end(ctx); err != nil {
 			return err
 		}
@@ -26,14 +27,14 @@ func (s *step) finish(ctx context.Context) error {
 	if !s.isRoot() {
 		return s.Wake(ctx, s.session().GetParentId())
 	}
-	if s.job != nil && s.job.Config.Webhook.URL != "" {
+	if s.job != nil && s.job.Config.Webhook.URL != "" && !s.state().Turn.Open {
 		s.aside(workflows.Announce, s.state().Turn.EndedSeq)
 	}
 	return nil
 }
 
 func (s *step) end(ctx context.Context) (err error) {
-	turn := s.state().Turn
+	turn, began := s.state().Turn, s.session().GetTurnSeq()
 	ended := &coveyv1.Ended{Outcome: coveyv1.Outcome_OUTCOME_FINISHED, Answer: turn.Answer}
 	if turn.Stop != nil {
 		ended = &coveyv1.Ended{Outcome: coveyv1.Outcome_OUTCOME_CANCELLED, Error: turn.Stop.GetError()}
@@ -48,6 +49,9 @@ func (s *step) end(ctx context.Context) (err error) {
 		err = s.release(ctx)
 	}
 	if err == nil && !s.isRoot() {
+		err = s.dropHold(ctx)
+	}
+	if err == nil && !s.isRoot() {
 		err = s.freeSlot(ctx)
 	}
 	if err == nil && s.isRoot() {
@@ -59,7 +63,7 @@ func (s *step) end(ctx context.Context) (err error) {
 	s.turn.Cancelled = false
 	return s.appendIf(ctx, func(state *transcript.State) bool {
 		now := state.Turn
-		return now.Open && (turn.Stop != nil || (now.Stop == nil && now.Answered && now.Compaction == nil && len(state.Inbox) == 0))
+		return now.Open && state.Session.GetTurnSeq() == began && (turn.Stop != nil || (now.Stop == nil && now.Answered && now.Compaction == nil && len(state.Inbox) == 0))
 	}, ended)
 }
 
@@ -97,6 +101,11 @@ func (s *step) windDown(ctx context.Context) error {
 	for _, call := range calls {
 		if call.Result != nil || call.ChildID != "" {
 			continue
+		}
+		if call.GetTool() == MapTool { // its targets_command has a sandbox of its own
+			if err := s.discard(ctx, transcript.SessionID(call.GetId())); err != nil {
+				return err
+			}
 		}
 		if spec, _ := tools.Lookup(call.GetTool()); call.Started == 0 {
 			err = s.refuse(ctx, call.ToolCall, "Not run: the job was stopped.")

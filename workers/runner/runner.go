@@ -125,7 +125,7 @@ func (r *Runner) activity(do func(*step, context.Context) error) func(context.Co
 		r.running.Add(1)
 		defer r.running.Add(-1)
 
-		s := &step{Runner: r, turn: turn, info: activity.GetInfo(ctx)}
+		s := &step{Runner: r, turn: turn, info: activity.GetInfo(ctx), began: time.Now()}
 		next, err := s.run(ctx, do)
 		switch {
 		case errors.Is(err, transcript.ErrUnknownSession):

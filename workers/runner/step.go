@@ -30,6 +30,9 @@ const (
 type step struct {
 	*Runner
 	info activity.Info
+	// began is the one moment by which a park is judged, so that it cannot run out between the
+	// choice to wait and the setting of the timer.
+	began time.Time
 	// job is nil if the caller is lost.
 	job    *job.Job
 	latest atomic.Pointer[transcript.State]
@@ -87,18 +90,16 @@ func (s *step) attend(ctx context.Context) (working context.Context, stop func()
 	working, cancel := context.WithCancelCause(ctx)
 	finishing := s.turn.Next == workflows.Finish
 	watch := time.AfterFunc(watchAfter, func() {
-		changes, unsubscribe := s.Live.Changes(s.session().GetId())
-		defer unsubscribe()
+		// Reading the log may wait out an outage, which must not hold up the heartbeat.
+		if !finishing {
+			go s.watchForStop(working, cancel)
+		}
 		tick := time.NewTicker(quickTime)
 		defer tick.Stop()
 		for {
-			if state, err := s.Log.State(working, s.session().GetId()); err == nil && state.Turn.Stop != nil && !finishing {
-				cancel(errMoved)
-			}
 			select {
 			case <-working.Done():
 				return
-			case <-changes:
 			case <-tick.C:
 				if s.info.IsLocalActivity {
 					cancel(errSlow)
@@ -109,6 +110,22 @@ func (s *step) attend(ctx context.Context) (working context.Context, stop func()
 		}
 	})
 	return working, func() { watch.Stop(); cancel(nil) }
+}
+
+// watchForStop also looks now and then unprompted, since news from another process can be lost.
+func (s *step) watchForStop(ctx context.Context, cancel context.CancelCauseFunc) {
+	changes, unsubscribe := s.Live.Changes(s.session().GetId())
+	defer unsubscribe()
+	for ctx.Err() == nil {
+		if state, err := s.Log.State(ctx, s.session().GetId()); err == nil && state.Turn.Stop != nil {
+			cancel(errMoved)
+		}
+		select {
+		case <-ctx.Done():
+		case <-changes:
+		case <-time.After(quickTime):
+		}
+	}
 }
 
 // due names what the log calls for next.
@@ -139,7 +156,7 @@ func (s *step) due() string {
 
 func (s *step) parked() bool {
 	parked := s.state().Turn.Parked
-	return parked != nil && (parked.GetUntil() == nil || time.Now().Before(parked.GetUntil().AsTime()))
+	return parked != nil && (parked.GetUntil() == nil || s.began.Before(parked.GetUntil().AsTime()))
 }
 
 // proceed fills in the turn for the workflow: a subagent works only while it has a slot, and

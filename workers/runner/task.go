@@ -116,6 +116,7 @@ func (s *step) assign(ctx context.Context, b *bench, call *coveyv1.ToolCall, bus
 	}
 	session := s.session()
 	a := &assignment{call: call, args: args, child: cmp.Or(args.TaskID, transcript.SessionID(call.GetId()))}
+	a.prompt = s.promptFor(subagent, a)
 	if args.TaskID != "" {
 		child, err := s.Log.State(ctx, args.TaskID)
 		switch {
@@ -126,10 +127,11 @@ func (s *step) assign(ctx context.Context, b *bench, call *coveyv1.ToolCall, bus
 		case busy[args.TaskID]:
 			return nil, s.refuse(ctx, call, "That task is still running. Its report will come when it ends.")
 		}
+		// The work of a map's target is merged only if it passes, however it is gone on with.
+		a.prompt.Check, a.prompt.CheckAttempts = child.Assignment.GetCheck(), child.Assignment.GetCheckAttempts()
 	}
-	a.prompt = s.promptFor(subagent, a)
 	if subagent.ReadOnly || b.sandbox.GetReadOnly() {
-		a.prompt.ReadOnly, a.prompt.ViewId = true, b.sandbox.GetViewId()
+		a.prompt.ReadOnly, a.prompt.ViewId, a.prompt.Check = true, b.sandbox.GetViewId(), ""
 	}
 	return a, nil
 }
