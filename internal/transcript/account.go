@@ -43,7 +43,11 @@ func (s *State) account(e *coveyv1.Event) {
 		s.Turn.Compaction = kind.CompactionRequested
 	case *coveyv1.Event_Replied:
 		if session.Steps++; kind.Replied.GetFinish() != ByUser {
+			before := s.Turn.Spent.Tokens
 			s.spend(kind.Replied.GetMessage().GetModel(), kind.Replied.GetUsage())
+			if s.Turn.Spent.Tokens == before { // the provider reports no usage, and a budget must still run out
+				s.Turn.Spent.Tokens += int64(s.Context.Estimate(0) + tokens(kind.Replied.GetMessage()))
+			}
 			s.recover()
 			s.Turn.Spent.Steps++
 		}
@@ -103,6 +107,9 @@ func (s *State) open(e *coveyv1.Event) bool {
 	if s.Turn.Open {
 		return false
 	}
+	// Only an imported log can have work in hand between turns, and none of it is ours to do.
+	s.closeStep(e.GetSeq())
+	s.Background, s.Answers, s.Session.Asks = nil, nil, nil
 	s.Turn = Turn{Open: true, Budgets: s.Turn.Budgets, changed: map[string]bool{}}
 	s.Session.TurnSeq, s.Session.TurnStarted = e.GetSeq(), e.GetTime()
 	s.Session.Ended, s.Session.ChangedFiles = nil, 0
@@ -129,9 +136,12 @@ func (s *State) adopt(p *coveyv1.Prompted) {
 	session.Agent, session.Model = cmp.Or(p.GetAgent(), session.GetAgent()), cmp.Or(p.GetModel(), session.GetModel())
 }
 
-// recover notes a good reply from the provider.
+// recover notes a good reply from the provider. A subagent may have used up the budget meanwhile.
 func (s *State) recover() {
-	s.Turn.Replied, s.Turn.Parked, s.Turn.Failures, s.Turn.FailingSince = true, nil, 0, 0
+	s.Turn.Replied, s.Turn.Failures, s.Turn.FailingSince = true, 0, 0
+	if !s.Turn.Parked.GetBudget() {
+		s.Turn.Parked = nil
+	}
 }
 
 func (s *State) count(result *coveyv1.ToolResult) {

@@ -141,7 +141,7 @@ func (c *Context) index(seq int64) int {
 	if n := len(c.Messages); i == n && n > 0 && slices.ContainsFunc(c.Messages[n-1].GetParts(), func(p *coveyv1.Part) bool { return p.GetCall() != nil }) {
 		return n - 1
 	}
-	if i < len(c.Messages) && c.Messages[i].GetRole() == coveyv1.Role_ROLE_TOOL {
+	if i > 0 && i < len(c.Messages) && c.Messages[i].GetRole() == coveyv1.Role_ROLE_TOOL {
 		i--
 	}
 	return i

@@ -148,3 +148,38 @@ func TestAPlannedPruneFreesWhatItPromises(t *testing.T) {
 		}
 	})
 }
+
+func TestAnImportedLogThatBeginsWithAResultCanBeCompacted(t *testing.T) {
+	result := UserMessage("output")
+	result.Role = coveyv1.Role_ROLE_TOOL
+	state := fold(numbered(0, &coveyv1.Created{}, &coveyv1.Replied{Message: result}, &coveyv1.Compacted{Summary: "notes"}))
+	if n := len(state.Context.Messages); n != 2 {
+		t.Errorf("%d messages, want the notes and the result", n)
+	}
+}
+
+func TestANewTurnTakesUpNoWorkThatAnImportedLogLeft(t *testing.T) {
+	calling := &coveyv1.Message{Parts: []*coveyv1.Part{{Kind: &coveyv1.Part_Call{Call: &coveyv1.ToolCall{Id: "c", Tool: "map"}}}}}
+	state := fold(numbered(0, &coveyv1.Created{}, &coveyv1.Replied{Message: calling},
+		&coveyv1.Ask{Id: "ask", CallId: "c"}, &coveyv1.Answer{AskId: "ask", Verdict: coveyv1.Verdict_VERDICT_ONCE},
+		&coveyv1.BatchStarted{CallId: "c", Batch: &coveyv1.Batch{Check: "true"}}, &coveyv1.CallStarted{CallId: "c", ChildId: "child", Background: true},
+		&coveyv1.Prompted{Text: "hello"}))
+	if len(state.Calls)+len(state.Answers)+len(state.Tasks()) > 0 || state.Batch != nil {
+		t.Errorf("still in hand: %v, %v, %v, %v", state.Calls, state.Answers, state.Tasks(), state.Batch)
+	}
+}
+
+func TestAReplyDoesNotEndAParkAtTheBudget(t *testing.T) {
+	state := fold(numbered(0, &coveyv1.Created{}, &coveyv1.Prompted{Text: "work"}, &coveyv1.Parked{Budget: true}, &coveyv1.Replied{}))
+	if !state.Session.GetOverBudget() {
+		t.Error("the job no longer shows that its subagent is over the budget")
+	}
+}
+
+func TestAReplyWithNoUsageCountsAgainstABudgetByEstimate(t *testing.T) {
+	state := fold(numbered(0, &coveyv1.Created{}, &coveyv1.Prompted{Text: strings.Repeat("x", 1000*BytesPerToken)},
+		&coveyv1.Delivered{Seqs: []int64{2}}, &coveyv1.Replied{Usage: &coveyv1.Usage{}}))
+	if state.Turn.Spent.Tokens < 1000 || state.Session.GetUsage().GetInputTokens() != 0 {
+		t.Errorf("the budget counts %d tokens, and the session shows %v", state.Turn.Spent.Tokens, state.Session.GetUsage())
+	}
+}

@@ -1,7 +1,9 @@
 package gateway
 
 import (
+	"cmp"
 	"context"
+	"slices"
 
 	"github.com/covey-dev/covey/internal/transcript"
 	coveyv1 "github.com/covey-dev/covey/proto/covey/v1"
@@ -34,14 +36,8 @@ func (g *Gateway) Resume(ctx context.Context, req *coveyv1.ResumeRequest) (*cove
 	if err == nil {
 		err = g.supply(ctx, root, j)
 	}
-	if err != nil {
-		return nil, err
-	}
-	open, err := g.sessions(ctx, store.Filter{Root: root, Open: true})
-	for _, s := range open {
-		if err == nil && (s.GetStatus() == coveyv1.Status_STATUS_PARKED || (changed && len(s.GetAsks()) > 0)) {
-			err = g.unpark(ctx, s.GetId())
-		}
+	if err == nil {
+		err = g.unparkJob(ctx, root, changed)
 	}
 	if err == nil {
 		session, err = g.Log.Session(ctx, session.GetId())
@@ -61,7 +57,24 @@ func (g *Gateway) supply(ctx context.Context, root string, j *job.Job) error {
 	if err := g.adopt(ctx, root, state, j); err != nil {
 		return err
 	}
-	return g.unpark(ctx, root)
+	if err := g.unpark(ctx, root); err != nil {
+		return err
+	}
+	// A subagent that is still over the budget must park the root anew, or the job would wait unseen.
+	return g.unparkJob(ctx, root, false)
+}
+
+// unparkJob sets going a job's parked agents and, if asked to, those that wait for an answer.
+func (g *Gateway) unparkJob(ctx context.Context, root string, asking bool) error {
+	open, err := g.sessions(ctx, store.Filter{Root: root, Open: true})
+	// The root is first, since a subagent that parks again tells only a root that is not parked.
+	slices.SortStableFunc(open, func(a, b *coveyv1.Session) int { return cmp.Compare(a.GetDepth(), b.GetDepth()) })
+	for _, s := range open {
+		if err == nil && (s.GetStatus() == coveyv1.Status_STATUS_PARKED || s.GetOverBudget() || (asking && len(s.GetAsks()) > 0)) {
+			err = g.unpark(ctx, s.GetId())
+		}
+	}
+	return err
 }
 
 func (g *Gateway) unpark(ctx context.Context, id string) error {

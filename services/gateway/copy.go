@@ -82,7 +82,7 @@ func (g *Gateway) ImportSession(stream grpc.ClientStreamingServer[coveyv1.Import
 	return stream.SendAndClose(&coveyv1.ImportSessionResponse{Session: session})
 }
 
-// distrust keeps an imported log from naming snapshots and views, or approving asks.
+// distrust keeps an imported log from naming snapshots, views and checks, or approving asks.
 func distrust(e *coveyv1.Event) {
 	if result := transcript.ResultOf(e); result != nil {
 		for _, change := range result.GetChanges() {
@@ -97,7 +97,7 @@ func distrust(e *coveyv1.Event) {
 		changed.Policy = &coveyv1.AskPolicy{}
 	}
 	if prompt := e.GetPrompted(); prompt != nil {
-		prompt.ViewId = ""
+		prompt.ViewId, prompt.Check = "", ""
 	}
 }
 

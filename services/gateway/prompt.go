@@ -65,6 +65,13 @@ func (g *Gateway) Prompt(ctx context.Context, req *coveyv1.PromptRequest) (*cove
 	if err := g.supply(ctx, state.Session.GetRootId(), offered); err != nil {
 		return nil, err
 	}
+	if req.GetBudgets() != nil && state.Session.GetOverBudget() {
+		if err := g.unparkJob(ctx, state.Session.GetRootId(), false); err != nil {
+			return nil, err
+		} else if state, err = g.Log.State(ctx, id); err != nil {
+			return nil, err
+		}
+	}
 	return &coveyv1.PromptResponse{Session: state.Session, Seq: state.Requested(prompt.GetRequestId())}, g.wake(ctx, id)
 }
 
