@@ -50,7 +50,7 @@ cluster: build
 	go run ./e2e/cluster/up -bin bin -settings "$(SETTINGS)"
 
 test-cluster: packages build
-	COVEY_TEST_CLUSTER=1 COVEY_TEST_BIN="$(CURDIR)/bin" go test -count=1 -timeout 20m ./e2e/cluster/...
+	COVEY_TEST_CLUSTER=1 COVEY_TEST_BIN="$(CURDIR)/bin" go test -count=1 -timeout 20m ./e2e/cluster/... ./sandbox/docker ./deploy
 
 .PHONY: chaos
 chaos: packages build

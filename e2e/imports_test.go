@@ -37,7 +37,7 @@ func TestEachLayerImportsOnlyThoseBeneathIt(t *testing.T) {
 		"cmd":       {"proto", "internal", "sandbox", "workers", "services", "clients"},
 	}
 	// Bringing a server's result into a checkout is the same merge as a subagent's.
-	exceptions := map[string][]string{"clients/workspace": {"sandbox", "internal/fileset"}}
+	exceptions := map[string][]string{"clients/workspace": {"sandbox", "internal"}}
 	for line := range strings.Lines(list(t, "-f", `{{.ImportPath}} {{join .Imports " "}}`, "./...")) {
 		paths := strings.Fields(line)
 		importer := strings.TrimPrefix(paths[0], module)

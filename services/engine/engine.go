@@ -36,7 +36,7 @@ func Wake(ctx context.Context, c client.Client, session string) error {
 // Stopping it gives running activities a time of grace.
 func NewWorker(c client.Client, activities *runner.Runner, version string, grace time.Duration) worker.Worker {
 	// Without a checksum the SDK hashes the whole executable at each start.
-	worker.SetBinaryChecksum(version) //nolint:staticcheck // its successor, a build id, turns on versioning
+	worker.SetBinaryChecksum(version)
 	worker.SetStickyWorkflowCacheSize(cachedWorkflows)
 	w := worker.New(c, workflows.TaskQueue, worker.Options{
 		MaxConcurrentActivityExecutionSize:      maxActivities,

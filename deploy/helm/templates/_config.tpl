@@ -20,7 +20,7 @@ temporal:
   tls: {{ include "covey.tlsFiles" "temporal-tls" }}
   {{- end }}
 {{- if .Values.trial.enabled }}
-bucket: s3://covey?endpoint=http://{{ include "covey.trialHost" (list . "bucket") }}:8333&use_path_style=true&region=us-east-1
+bucket: s3://covey?endpoint=http://{{ include "covey.trialHost" (list . "bucket") }}:8333&use_path_style=true&region=us-east-1&response_checksum_validation=when_required
 {{- else }}
 bucket: {{ required "set bucket.url, or use values-trial.yaml" .Values.bucket.url | quote }}
 {{- end }}
