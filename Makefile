@@ -6,13 +6,16 @@ export CGO_ENABLED := 0
 
 build:
 	go build -ldflags='-s -w' -o bin/ $(addprefix ./cmd/,$(BINARIES))
+ifeq ($(shell go env GOOS),darwin)
+	GOOS=linux go build -ldflags='-s -w' -o bin/covey-worker-linux ./cmd/covey-worker
+endif
 
 install: build
 	install -d "$(DESTDIR)$(PREFIX)/bin"
-	install $(addprefix bin/,$(BINARIES)) "$(DESTDIR)$(PREFIX)/bin"
+	install $(addprefix bin/,$(BINARIES)) $(wildcard bin/covey-worker-linux) "$(DESTDIR)$(PREFIX)/bin"
 
 uninstall:
-	cd "$(DESTDIR)$(PREFIX)/bin" && rm -f $(BINARIES)
+	cd "$(DESTDIR)$(PREFIX)/bin" && rm -f $(BINARIES) covey-worker-linux
 
 packages:
 	@scripts/install-packages

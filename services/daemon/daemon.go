@@ -163,6 +163,7 @@ func Run(ctx context.Context, opts Options) error {
 		if err != nil {
 			life.end(err)
 		}
+		time.AfterFunc(time.Second, func() { shedStartUp(executable) })
 	}()
 
 	<-life.ctx.Done()
