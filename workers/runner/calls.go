@@ -173,6 +173,10 @@ func (s *step) setUp(ctx context.Context) (*bench, error) {
 }
 
 func (s *step) runCall(ctx context.Context, b *bench, call transcript.Call) error {
+	// A batch that has begun is past the hooks and the gate. Refusing it now would orphan its subagents.
+	if batch := s.state().Batch; batch != nil && batch.CallID == call.GetId() && batch.Next > 0 {
+		return s.driveBatch(ctx, b.sandbox, call.ToolCall)
+	}
 	t, _ := findTool(b.box, call.GetTool())
 	if _, inSandbox := tools.Lookup(call.GetTool()); call.Started != 0 && !inSandbox && (t.foreign || t.Name == "" || t.Permission == "") {
 		return s.refuse(ctx, call.ToolCall, interrupted)
