@@ -142,7 +142,9 @@ func (c *campaign) harass(done func() bool, command string) {
 }
 
 // settle waits out an undo or a redo whose client has been killed: a rename queues behind it.
-func (c *campaign) settle(title string) { c.covey("session", "rename", c.sessions()["root"].GetId(), title) }
+func (c *campaign) settle(title string) {
+	c.covey("session", "rename", c.sessions()["root"].GetId(), title)
+}
 
 // checkCommands holds that each command ran once, or at most once if the model was told of a cut.
 func (c *campaign) checkCommands(job, log string) {

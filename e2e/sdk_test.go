@@ -49,6 +49,6 @@ func TestSDKExampleInTypeScriptRunsFromThePackedPackage(t *testing.T) {
 	u.build(empty, "sh", "-ec", `tsc="$1/../node_modules/.bin/tsc"
 		mkdir package && cp "$1/package.json" package && "$tsc" -p "$1" --outDir package/lib
 		npm pack ./package --ignore-scripts && rm -r package
-		npm install --prefix . --prefer-offline --no-audit ./*.tgz && cp "$1/examples/run.mjs" .`, "sh", source)
+		npm install --prefix . --prefer-offline --no-audit ./*.tgz && "$1/../node_modules/.bin/esbuild" "$1/examples/run.ts" --outfile=run.mjs`, "sh", source)
 	u.runExample("node", filepath.Join(empty, "run.mjs"))
 }

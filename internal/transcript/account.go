@@ -68,7 +68,10 @@ func (s *State) account(e *coveyv1.Event) {
 			Job: cmp.Or(kind.Budgets.GetJob(), s.Turn.Budgets.GetJob()), Child: cmp.Or(kind.Budgets.GetChild(), s.Turn.Budgets.GetChild()),
 		}
 	case *coveyv1.Event_Spent:
-		s.spend(kind.Spent.GetModel(), kind.Spent.GetUsage())
+		if s.spend(kind.Spent.GetModel(), kind.Spent.GetUsage()); kind.Spent.GetAnswer() != "" {
+			s.Turn.Consulted = kind.Spent
+			s.recover()
+		}
 	case *coveyv1.Event_Titled:
 		session.Title, s.Named = cmp.Or(kind.Titled.GetTitle(), session.GetTitle()), true
 	case *coveyv1.Event_PolicyChanged:

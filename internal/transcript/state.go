@@ -78,6 +78,8 @@ type Turn struct {
 	Checked      bool
 	FailedChecks int
 	Budgets      *coveyv1.Budgets
+	// Consulted is the last answer from an agent without tools.
+	Consulted *coveyv1.Spent
 	// Began is when the first message was delivered, which for a subagent is after any queueing.
 	Began *timestamppb.Timestamp
 	// Spent is what this agent has used in the turn.

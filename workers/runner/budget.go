@@ -1,8 +1,10 @@
 package runner
 
 import (
+	"bytes"
 	"cmp"
 	"context"
+	"crypto/sha256"
 	"fmt"
 	"log/slog"
 	"math/rand/v2"
@@ -128,6 +130,10 @@ func (s *step) parkJob(ctx context.Context, budgets *coveyv1.Budgets, limit stri
 
 // consultWithinBudget is consult, reserved beforehand and counted in the log.
 func (s *step) consultWithinBudget(ctx context.Context, model *provider.Model, a *agent.Agent, text string) (string, error) {
+	digest := sha256.Sum256([]byte(model.ID + a.Prompt + text))
+	if earlier := s.state().Turn.Consulted; bytes.Equal(earlier.GetRequest(), digest[:]) {
+		return earlier.GetAnswer(), nil
+	}
 	release, err := s.reserve(ctx, model, (len(a.Prompt)+len(text))/transcript.BytesPerToken, 0)
 	if err != nil {
 		return "", err
@@ -137,5 +143,5 @@ func (s *step) consultWithinBudget(ctx context.Context, model *provider.Model, a
 	if err != nil {
 		return "", err
 	}
-	return answer, s.append(ctx, &coveyv1.Spent{Usage: usage, Model: model.ID})
+	return answer, s.append(ctx, &coveyv1.Spent{Usage: usage, Model: model.ID, Request: digest[:], Answer: answer})
 }

@@ -1219,9 +1219,12 @@ func (x *Titled) GetTitle() string {
 
 // Spent counts a model call that is not a step, such as one that writes a title or a summary.
 type Spent struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Usage         *Usage                 `protobuf:"bytes,1,opt,name=usage,proto3" json:"usage,omitempty"`
-	Model         string                 `protobuf:"bytes,2,opt,name=model,proto3" json:"model,omitempty"`
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Usage *Usage                 `protobuf:"bytes,1,opt,name=usage,proto3" json:"usage,omitempty"`
+	Model string                 `protobuf:"bytes,2,opt,name=model,proto3" json:"model,omitempty"`
+	// A digest of what was asked, and the answer, so that a crash before its use does not pay twice.
+	Request       []byte `protobuf:"bytes,3,opt,name=request,proto3" json:"request,omitempty"`
+	Answer        string `protobuf:"bytes,4,opt,name=answer,proto3" json:"answer,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1266,6 +1269,20 @@ func (x *Spent) GetUsage() *Usage {
 func (x *Spent) GetModel() string {
 	if x != nil {
 		return x.Model
+	}
+	return ""
+}
+
+func (x *Spent) GetRequest() []byte {
+	if x != nil {
+		return x.Request
+	}
+	return nil
+}
+
+func (x *Spent) GetAnswer() string {
+	if x != nil {
+		return x.Answer
 	}
 	return ""
 }
@@ -1979,10 +1996,12 @@ const file_covey_v1_event_proto_rawDesc = "" +
 	"\fTodosChanged\x12$\n" +
 	"\x05todos\x18\x01 \x03(\v2\x0e.covey.v1.TodoR\x05todos\"\x1e\n" +
 	"\x06Titled\x12\x14\n" +
-	"\x05title\x18\x01 \x01(\tR\x05title\"D\n" +
+	"\x05title\x18\x01 \x01(\tR\x05title\"v\n" +
 	"\x05Spent\x12%\n" +
 	"\x05usage\x18\x01 \x01(\v2\x0f.covey.v1.UsageR\x05usage\x12\x14\n" +
-	"\x05model\x18\x02 \x01(\tR\x05model\"'\n" +
+	"\x05model\x18\x02 \x01(\tR\x05model\x12\x18\n" +
+	"\arequest\x18\x03 \x01(\fR\arequest\x12\x16\n" +
+	"\x06answer\x18\x04 \x01(\tR\x06answer\"'\n" +
 	"\x06Pruned\x12\x1d\n" +
 	"\n" +
 	"before_seq\x18\x01 \x01(\x03R\tbeforeSeq\"b\n" +

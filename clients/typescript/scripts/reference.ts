@@ -1,16 +1,18 @@
 // A protoc plugin that writes the OpenAPI document and the API reference.
-import { ScalarType } from "@bufbuild/protobuf";
+import { type DescEnum, type DescField, type DescMessage, type DescMethod, type DescService, ScalarType } from "@bufbuild/protobuf";
 import { createEcmaScriptPlugin, getComments, runNodeJs } from "@bufbuild/protoplugin";
 
-const about = (desc) => getComments(desc).leading?.trim().replace(/\s*\n\s*/g, " ") || undefined;
-const isOurs = (type) => type.typeName.startsWith("covey.");
-const names = (type) => (type.kind === "enum" ? type.values.map((value) => value.name) : []);
+type Type = DescMessage | DescEnum;
+
+const about = (desc: Parameters<typeof getComments>[0]) => getComments(desc).leading?.trim().replace(/\s*\n\s*/g, " ") || undefined;
+const isOurs = (type: Type) => type.typeName.startsWith("covey.");
+const names = (type: Type) => (type.kind === "enum" ? type.values.map((value) => value.name) : []);
 
 /** The messages and enums that some methods use, by name. */
-function reachable(methods) {
-  const found = new Set(methods.flatMap(({ input, output }) => [input, output]));
+function reachable(methods: DescMethod[]): Type[] {
+  const found = new Set<Type>(methods.flatMap(({ input, output }) => [input, output]));
   for (const type of found) {
-    for (const field of type.fields ?? []) {
+    for (const field of type.kind === "message" ? type.fields : []) {
       const inner = field.message ?? field.enum;
       if (inner && isOurs(inner)) found.add(inner);
     }
@@ -18,7 +20,7 @@ function reachable(methods) {
   return [...found].sort((a, b) => (a.name < b.name ? -1 : 1));
 }
 
-const scalars = {
+const scalars: Partial<Record<ScalarType, object>> = {
   [ScalarType.STRING]: { type: "string" },
   [ScalarType.BYTES]: { type: "string", contentEncoding: "base64" },
   [ScalarType.BOOL]: { type: "boolean" },
@@ -27,23 +29,23 @@ const scalars = {
   [ScalarType.UINT32]: { type: "integer", minimum: 0 },
   [ScalarType.INT64]: { type: ["string", "integer"], format: "int64" },
 };
-const wellKnown = { "google.protobuf.Timestamp": { type: "string", format: "date-time" } };
-const reference = ({ name }) => ({ $ref: `#/components/schemas/${name}` });
+const wellKnown: Record<string, object> = { "google.protobuf.Timestamp": { type: "string", format: "date-time" } };
+const reference = ({ name }: { name: string }) => ({ $ref: `#/components/schemas/${name}` });
 
-function fieldSchema(field) {
+function fieldSchema(field: DescField): object {
   const type = field.message ?? field.enum;
-  const one = !type ? scalars[field.scalar] : isOurs(type) ? reference(type) : wellKnown[type.typeName];
-  if (!one) throw new Error(`${field} has a type that reference.mjs does not know`);
-  const shaped = { list: { type: "array", items: one }, map: { type: "object", additionalProperties: one } }[field.fieldKind] ?? one;
+  const one = !type ? scalars[field.scalar!] : isOurs(type) ? reference(type) : wellKnown[type.typeName];
+  if (!one) throw new Error(`${field} has a type that reference.ts does not know`);
+  const shaped = field.fieldKind === "list" ? { type: "array", items: one } : field.fieldKind === "map" ? { type: "object", additionalProperties: one } : one;
   return { ...shaped, description: fieldAbout(field) || undefined };
 }
 
-const fieldAbout = (field) => [field.oneof && `One of \`${field.oneof.name}\`.`, about(field)].filter(Boolean).join(" ");
-const path = (method) => `/${method.parent.typeName}/${method.name}`;
+const fieldAbout = (field: DescField) => [field.oneof && `One of \`${field.oneof.name}\`.`, about(field)].filter(Boolean).join(" ");
+const path = (method: DescMethod) => `/${method.parent.typeName}/${method.name}`;
 
-function openAPI(methods, types) {
-  const body = (type, media = "application/json") => ({ [media]: { schema: reference(type) } });
-  const operation = (method) => ({
+function openAPI(methods: DescMethod[], types: Type[]): object {
+  const body = (type: { name: string }, media = "application/json") => ({ [media]: { schema: reference(type) } });
+  const operation = (method: DescMethod) => ({
     operationId: method.name,
     tags: [method.parent.name],
     description: about(method),
@@ -55,7 +57,7 @@ function openAPI(methods, types) {
       default: { description: "A failure.", content: body({ name: "Error" }) },
     },
   });
-  const schema = (type) => (type.kind === "enum"
+  const schema = (type: Type) => (type.kind === "enum"
     ? { type: "string", description: about(type), enum: names(type) }
     : { type: "object", description: about(type), properties: Object.fromEntries(type.fields.map((field) => [field.jsonName, fieldSchema(field)])) });
   return {
@@ -73,11 +75,11 @@ function openAPI(methods, types) {
   };
 }
 
-function markdown(services, types) {
-  const link = (type) => (isOurs(type) ? `[${type.name}](#${type.name.toLowerCase()})` : type.name);
-  const table = (head, rows) => [head, head.map(() => "---"), ...rows].map((cells) => `| ${cells.map((cell = "") => cell.replaceAll("|", "\\|")).join(" | ")} |`).join("\n");
-  const typeOf = (field) => ({ list: "list of ", map: "map of " }[field.fieldKind] ?? "") + (field.scalar ? ScalarType[field.scalar].toLowerCase() : link(field.message ?? field.enum));
-  const stream = (method, side) => (method.methodKind === `${side}_streaming` ? "stream of " : "");
+function markdown(services: DescService[], types: Type[]): string {
+  const link = (type: Type) => (isOurs(type) ? `[${type.name}](#${type.name.toLowerCase()})` : type.name);
+  const table = (head: string[], rows: (string | undefined)[][]) => [head, head.map(() => "---"), ...rows].map((cells) => `| ${cells.map((cell = "") => cell.replaceAll("|", "\\|")).join(" | ")} |`).join("\n");
+  const typeOf = (field: DescField) => (field.fieldKind === "list" || field.fieldKind === "map" ? `${field.fieldKind} of ` : "") + (field.scalar ? ScalarType[field.scalar].toLowerCase() : link((field.message ?? field.enum)!));
+  const stream = (method: DescMethod, side: string) => (method.methodKind === `${side}_streaming` ? "stream of " : "");
   return [
     "<!-- Code generated from proto/covey/v1. DO NOT EDIT. -->",
     "# API reference",
