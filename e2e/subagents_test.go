@@ -261,3 +261,21 @@ func TestAFolderThatIsNoRepositoryWorks(t *testing.T) {
 	u.covey("undo")
 	u.holds("README.md", "A project.\n")
 }
+
+func TestAChildSearchesItsOwnVersionOfFilesThatHaveSinceChanged(t *testing.T) {
+	u, gate := newUser(t), s.NewGate()
+	u.write("had.txt", "the needle\n")
+	u.write("lacked.txt", "hay\n")
+	u.write("mine.txt", "hay\n")
+	u.must(u.Commit())
+	u.Model.Script("root", s.All(s.Task("quick"), s.Task("slow")))
+	u.Model.Script("quick", s.Write("had.txt", "hay\n"), s.Write("lacked.txt", "the needle\n"))
+	u.Model.Script("slow", s.Write("mine.txt", "the needle\n"), gate.Then(s.Call("grep", s.Args{"pattern": "the needle"})))
+	u.detach("root")
+	u.eventually("the first merge", func() bool { return u.read("lacked.txt") == "the needle\n" })
+	gate.Open()
+	u.resume("root")
+	if found := u.result("slow", 1); !strings.Contains(found, "had.txt") || !strings.Contains(found, "mine.txt") || strings.Contains(found, "lacked.txt") {
+		t.Errorf("the child found:\n%s", found)
+	}
+}

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"golang.org/x/sys/unix"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 
@@ -110,7 +111,7 @@ func (at *place) hidden(ctx context.Context) (hidden []string, err error) {
 	}
 	for _, name := range denied {
 		files := at.files()
-		if at.view != nil && slices.ContainsFunc(at.view.State().Live, func(g view.Graft) bool { return layer.Within(name, g.Path) }) {
+		if at.live(name) {
 			files = layer.Stack{at.root}
 		}
 		if node, _ := files.Find(name); node.IsFile() {
@@ -155,5 +156,27 @@ func (at *place) candidates(ctx context.Context, call *workerv1.Call) (*workerv1
 		}
 		candidates.Paths = append(candidates.Paths, []byte(name))
 	}
+	if mayMatch := at.index.Sieve(call.Tool, call.Arguments, at.sandbox.Directory); mayMatch != nil {
+		// Each file that a sibling has had merged is a candidate, and would cost the worker a walk to it.
+		candidates.Paths = slices.DeleteFunc(candidates.Paths, func(name []byte) bool {
+			frozen := at.frozenFile(string(name))
+			return frozen != "" && !mayMatch(frozen)
+		})
+	}
 	return candidates, nil
+}
+
+// frozenFile returns where a regular file of the view lies, if that is in a layer that never changes.
+func (at *place) frozenFile(name string) string {
+	shown, _ := at.view.Files().Find(name)
+	below, _ := at.view.Below().Find(name)
+	if shown.Path != below.Path || shown.Stat.Mode&unix.S_IFMT != unix.S_IFREG || at.live(name) {
+		return ""
+	}
+	return shown.Path
+}
+
+// live reports whether the view shows a path straight from the checkout.
+func (at *place) live(name string) bool {
+	return at.view != nil && slices.ContainsFunc(at.view.State().Live, func(g view.Graft) bool { return layer.Within(name, g.Path) })
 }

@@ -135,3 +135,13 @@ func (s *search) changedRules() []string {
 func (s *search) selects(file string) bool {
 	return strings.HasPrefix(file, s.scope) && s.glob.matches(path.Split(file[len(s.scope):]))
 }
+
+// Sieve returns a test of whether the regular file at an absolute path may match a call, for files
+// that the index does not hold. It returns nil if every file may.
+func (ix *Index) Sieve(tool, arguments, directory string) func(file string) bool {
+	s := parseSearch(ix.tree.Root(), tool, arguments, directory, nil)
+	if s == nil || s.query == nil {
+		return nil
+	}
+	return (&verifier{query: s.query, literals: s.literals}).mayMatch
+}

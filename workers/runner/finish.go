@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"math"
+	"slices"
 
 	"github.com/covey-dev/covey/internal/agent"
 	"github.com/covey-dev/covey/internal/transcript"
@@ -25,12 +26,26 @@ func (s *step) finish(ctx context.Context) error {
 		}
 	}
 	if !s.isRoot() {
-		return s.Wake(ctx, s.session().GetParentId())
+		return s.wakeParent(ctx)
 	}
 	if s.job != nil && s.job.Config.Webhook.URL != "" && !s.state().Turn.Open {
 		s.aside(workflows.Announce, s.state().Turn.EndedSeq)
 	}
 	return nil
+}
+
+// wakeParent tells the parent that this child has ended, unless the parent must first merge an
+// earlier sibling: it looks at this one after that.
+func (s *step) wakeParent(ctx context.Context) error {
+	parent, err := s.Log.State(ctx, s.session().GetParentId())
+	if err != nil {
+		return err
+	}
+	if tasks := parent.Tasks(); parent.Turn.Stop == nil && parent.Batch == nil && len(parent.Background) == 0 &&
+		slices.IndexFunc(tasks, func(t transcript.Task) bool { return t.ChildID == s.session().GetId() }) > 0 {
+		return nil
+	}
+	return s.Wake(ctx, s.session().GetParentId())
 }
 
 func (s *step) end(ctx context.Context) (err error) {
