@@ -20,8 +20,8 @@ import (
 )
 
 const (
-	// maxChain is the number of layers, the base included, past which those above it become one.
-	maxChain = 8
+	// maxChain is the number of layers, the base included, past which the top ones become one.
+	maxChain = 12
 	// A new base is made when the layers above it weigh more than half of it, and more than this.
 	minRebase = 64 << 20
 	// fileWeight is the cost of a file besides its bytes.
@@ -50,7 +50,8 @@ type freezer struct {
 	mu      sync.Mutex
 	chain   []string // The base first.
 	weights []int64
-	frozen  map[string]layer.Stamp // What the chain shows; nil until it is loaded.
+	covered []map[string]*layer.Stamp // For each layer above the base, what it changed in frozen.
+	frozen  map[string]layer.Stamp    // What the chain shows; nil until it is loaded.
 	cursor  tree.Cursor
 }
 
@@ -96,14 +97,13 @@ func (f *freezer) update(ctx context.Context, progress func(string)) error {
 	if err != nil {
 		return err
 	}
-	present, absent, weight := f.compare()
+	present, absent, weight := f.compare(nil)
 	if len(f.chain) > 0 && len(present)+len(absent) == 0 {
 		f.cursor = cursor
 		return nil
 	}
 	if len(f.chain) >= maxChain {
-		f.load(f.chain[:1])
-		present, absent, weight = f.compare()
+		present, absent, weight = f.compare(f.popLight())
 	}
 	above := weight
 	for _, w := range f.weights[min(1, len(f.weights)):] {
@@ -111,7 +111,7 @@ func (f *freezer) update(ctx context.Context, progress func(string)) error {
 	}
 	if len(f.chain) > 0 && above > max(minRebase, f.weights[0]/2) {
 		f.load(nil)
-		present, absent, weight = f.compare()
+		present, absent, weight = f.compare(nil)
 	}
 	if weight < progressFrom {
 		progress = func(string) {}
@@ -130,7 +130,7 @@ func (f *freezer) intact() bool {
 // load takes up as many layers of a chain as are sound. Layers are not flushed when they are made,
 // so a power cut can leave their files short.
 func (f *freezer) load(chain []string) {
-	f.chain, f.weights, f.frozen, f.cursor = nil, nil, map[string]layer.Stamp{}, 0
+	f.chain, f.weights, f.covered, f.frozen, f.cursor = nil, nil, nil, map[string]layer.Stamp{}, 0
 	for _, name := range chain {
 		var m manifest
 		folder := f.pool.Stack(name)[0]
@@ -149,24 +149,52 @@ func (f *freezer) load(chain []string) {
 
 func (f *freezer) push(name string, m manifest) {
 	var weight int64
+	covered := map[string]*layer.Stamp{}
 	for i, path := range m.Paths {
+		if stamp, was := f.frozen[path]; was {
+			covered[path] = &stamp
+		} else if len(f.chain) > 0 {
+			covered[path] = nil
+		}
 		if weight += fileWeight + m.Sizes[i]; m.Sizes[i] == gone {
 			delete(f.frozen, path)
 		} else {
 			f.frozen[path] = m.Stamps[i]
 		}
 	}
-	f.chain, f.weights = append(f.chain, name), append(f.weights, weight)
+	f.chain, f.weights, f.covered = append(f.chain, name), append(f.weights, weight), append(f.covered, covered)
 }
 
-// compare returns what the next layer must hold and hide, and the weight of that.
-func (f *freezer) compare() (present, absent []string, weight int64) {
+// popLight takes the top layers off the chain, down to one that outweighs them, and returns their
+// paths. Over a long run of forks each change is thus copied a few times, not at every squash.
+func (f *freezer) popLight() (paths []string) {
+	var popped int64
+	for top := len(f.chain) - 1; top > 0 && (top >= maxChain-2 || f.weights[top] <= 2*popped); top-- {
+		for path, stamp := range f.covered[top] {
+			if paths = append(paths, path); stamp == nil {
+				delete(f.frozen, path)
+			} else {
+				f.frozen[path] = *stamp
+			}
+		}
+		popped += f.weights[top]
+		f.chain, f.weights, f.covered = f.chain[:top], f.weights[:top], f.covered[:top]
+	}
+	return paths
+}
+
+// compare returns what the next layer must hold and hide, and the weight of that. Uncovered are the
+// paths of layers that have left the chain.
+func (f *freezer) compare(uncovered []string) (present, absent []string, weight int64) {
 	check := func(entry tree.Entry) {
 		if !f.frozen[entry.Path].Proves(layer.StampOfStatus(entry.Status)) {
 			present, weight = append(present, entry.Path), weight+fileWeight+entry.Size
 		}
 	}
 	suspects, known := f.tree.Since(f.cursor)
+	if len(uncovered) > 0 {
+		suspects = slices.Compact(slices.Sorted(slices.Values(append(uncovered, suspects...))))
+	}
 	if !known {
 		unlisted := maps.Clone(f.frozen)
 		for entry := range f.tree.Files() {

@@ -7,6 +7,7 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"time"
 
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
@@ -167,6 +168,9 @@ func (h *Host) Discard(_ context.Context, request *hostv1.DiscardRequest) (*host
 		name := fileName(id)
 		p.views.Discard(name)
 		err = errors.Join(err, layer.Remove(h.scratch(name)), h.journal.Discard(name))
+	}
+	if p.discards.Add(1)%pruneEveryDiscards == 0 {
+		h.pruneViews(p, time.Now())
 	}
 	return &hostv1.DiscardResponse{}, refusal(err)
 }

@@ -34,6 +34,8 @@ type project struct {
 	layers  sync.RWMutex // Held for reading while layers are made that no view names yet.
 	writing sync.Mutex   // Held from planning a merge or a revert until it is applied.
 	pruning atomic.Bool
+	// discards counts the Discard requests, every so many of which free the layers that they leave.
+	discards atomic.Int64
 
 	mu       sync.Mutex
 	checkout *checkout.Checkout // nil until an agent works here; it never changes after that.

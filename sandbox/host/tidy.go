@@ -22,6 +22,7 @@ const (
 
 	// Pruning waits for a job's first steps, and is done at most once in pruneEvery by any host.
 	pruneDelay, pruneEvery = 20 * time.Second, time.Hour
+	pruneEveryDiscards     = 100
 	prunedFile             = "pruned"
 )
 
