@@ -48,7 +48,9 @@ func settings() dc.StaticClient {
 		// A session's workflow may start again as soon as it has ended.
 		dc.WorkflowIdReuseMinimalInterval.Key(): time.Duration(0),
 		// The caches would otherwise keep every run for an hour, and grow to hundreds of megabytes.
-		dc.HistoryCacheHostLevelMaxSize.Key():     4096,
+		dc.HistoryCacheHostLevelMaxSize.Key():     1024,
+		dc.HistoryCacheTTL.Key():                  20 * time.Second,
+		dc.HistoryCacheBackgroundEvict.Key():      dc.CacheBackgroundEvictSettings{Enabled: true, LoopInterval: 5 * time.Second, MaxEntryPerCall: 1024},
 		dc.EventsCacheMaxSizeBytes.Key():          1 << 20,
 		dc.EventsHostLevelCacheMaxSizeBytes.Key(): 1 << 20,
 	}
