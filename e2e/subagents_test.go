@@ -10,6 +10,7 @@ import (
 	"strings"
 	"syscall"
 	"testing"
+	"time"
 
 	"github.com/covey-dev/covey/clients/sdk"
 	s "github.com/covey-dev/covey/e2e/scripted"
@@ -153,13 +154,17 @@ func TestChildrenOutliveTheirParentsContinueAsNew(t *testing.T) {
 	writers, start := u.fanOut(3, func(job string) []s.Step {
 		return []s.Step{s.Bash("echo one >> " + job), gate.Then(s.Bash("echo two >> " + job))}
 	})
-	const idlers = 450 // enough to fill the parent's history
+	const idlers = 450 // they fill most of the parent's history, and the wakes of steering the rest
 	for i := range idlers {
 		start = s.All(start, s.Task(fmt.Sprint("idle", i)).With("subagent_type", "explore"))
 	}
 	u.Model.Script("root", start)
 	u.detach("root")
+	u.awaitRequests(1, fmt.Sprint("idle", idlers-1))
+	client, root := u.api(), u.sessions()["root"].GetId()
 	u.eventually("the parent to continue as new", func() bool {
+		must(client.Prompt(u.context(), &coveyv1.PromptRequest{SessionId: root, Text: "go on"}))
+		time.Sleep(30 * time.Millisecond)
 		log, _ := os.ReadFile(sdk.LogPath(u.Env()))
 		return strings.Contains(string(log), "continuing as new")
 	})

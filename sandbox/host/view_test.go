@@ -207,7 +207,7 @@ func TestEachForkShowsItsOwnMomentOnOneBase(t *testing.T) {
 		w.commit("mkdir d; echo 0 | tee f d/f swap")
 		const show = "find . -name .git -prune -o -printf '%p %y %m\\n' | sort; cat f"
 		var wants []string
-		for i := range 12 {
+		for i := range 18 {
 			if i == 5 {
 				w.restart()
 			}
@@ -223,7 +223,7 @@ func TestEachForkShowsItsOwnMomentOnOneBase(t *testing.T) {
 			w.must(err)
 			layers := v.State().Listed
 			bases[layers[len(layers)-1]] = true
-			w.equal(len(layers) <= 8, true)
+			w.equal(len(layers) <= 12, true)
 		}
 		w.equal(len(bases), 1)
 	})
