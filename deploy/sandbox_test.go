@@ -146,6 +146,10 @@ func (s *apiServer) testSandboxes(t *testing.T) {
 		again := backendOf("covey-host-1")
 		_, err := again.Probe(t.Context())
 		must(t, err, again.Close())
+		// A deleted pod stays listed until its kubelet has let it go.
+		for deadline := time.Now().Add(30 * time.Second); len(s.sandboxesOf(t, killedHost)) > 0 && time.Now().Before(deadline); {
+			time.Sleep(100 * time.Millisecond)
+		}
 		if left, others := s.sandboxesOf(t, killedHost), s.sandboxesOf(t, host); len(left) != 0 || len(others) != 1 {
 			t.Errorf("%d of its pods are left, and %d of another host's", len(left), len(others))
 		}
