@@ -39,6 +39,14 @@ func Open(root string, env config.Env, store *snapshot.Store, pool layer.Pool, s
 	}, nil
 }
 
+// Close ends the listing. No step may be under way.
+func (c *Checkout) Close() error {
+	c.recorder.mu.Lock()
+	defer c.recorder.mu.Unlock()
+	c.recorder.dropBaseline()
+	return c.Tree.Close()
+}
+
 // ChangedSince lists, sorted, the files and folders that may have changed since an origin was frozen, as of
 // the tree's last Sync. ok is false if that is no longer known.
 func (c *Checkout) ChangedSince(moment view.Moment) (paths []string, ok bool) {

@@ -28,14 +28,19 @@ type recorder struct {
 	ignored  ignoredPaths
 	steps    map[*Step]bool
 	expected map[string]*coveyv1.FileVersion
+	baseline baseline
+	// recalled says that known is from a baseline, and so of no cursor.
+	recalled bool
 }
 
 // Step records what happens to the checkout between Begin and End, whoever does it. Steps may overlap.
 type Step struct {
+	// Mark, if kept somewhere safe, lets Finish end the step after a crash.
+	Mark Mark
+
 	recorder *recorder
 	changes  []*coveyv1.FileChange
 	unsaved  []string
-	told     map[string]bool
 }
 
 // Begin captures whatever git could not bring back, and starts a step. End must follow.
@@ -46,7 +51,7 @@ func (c *Checkout) Begin(ctx context.Context) (*Step, error) {
 	if err := r.catchUp(ctx); err != nil {
 		return nil, err
 	}
-	s := &Step{recorder: r, told: map[string]bool{}}
+	s := &Step{recorder: r, Mark: r.mark()}
 	r.steps[s] = true
 	return s, nil
 }
@@ -60,7 +65,13 @@ func (c *Checkout) Expect(changes []*coveyv1.FileChange) {
 	if len(r.steps) > 0 && r.catchUp(context.Background()) == nil {
 		for _, change := range changes {
 			r.expected[string(change.Path)] = change.After
+			after := record{id: change.After.GetHash(), mode: change.After.GetMode()}
+			if change.After != nil {
+				after.source = inStore
+			}
+			r.baseline.note(isAnothers, string(change.Path), after)
 		}
+		r.writeNotes(0)
 	}
 }
 
@@ -75,46 +86,6 @@ func (s *Step) End() (changes []*coveyv1.FileChange, unsaved []string, err error
 	}
 	slices.Sort(s.unsaved)
 	return s.changes, slices.Compact(s.unsaved), err
-}
-
-// Touched returns the paths that may have changed so far, each once and with only its old side.
-// Kept somewhere safe, they let Finish end the step after a crash.
-func (s *Step) Touched(ctx context.Context) (touched []*coveyv1.FileChange) {
-	r := s.recorder
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	tell := func(path string, before *coveyv1.FileVersion) {
-		if !s.told[path] {
-			s.told[path], touched = true, append(touched, &coveyv1.FileChange{Path: []byte(path), Before: before})
-		}
-	}
-	for _, change := range s.changes {
-		tell(string(change.Path), change.Before)
-	}
-	if _, err := r.tree.Sync(ctx); err == nil {
-		paths, _ := r.tree.Since(r.cursor)
-		for path, before := range r.oldSides(slices.DeleteFunc(paths, func(path string) bool {
-			_, expected := r.expected[path]
-			return expected || s.told[path] || strings.HasSuffix(path, "/")
-		})) {
-			tell(path, before)
-		}
-	}
-	return touched
-}
-
-// Finish completes what Touched gave with the files as they are now.
-func (c *Checkout) Finish(ctx context.Context, touched []*coveyv1.FileChange) (changes []*coveyv1.FileChange, unsaved []string) {
-	_, err := c.Tree.Sync(ctx)
-	for _, change := range touched {
-		path := string(change.Path)
-		if now, exists := c.recorder.capture(path); err != nil || exists && now.source == nowhere {
-			unsaved = append(unsaved, path)
-		} else if change.After = now.version(); !fileset.Same(change.Before, change.After) {
-			changes = append(changes, change)
-		}
-	}
-	return changes, unsaved
 }
 
 // catchUp takes in every change so far, and gives it to the steps that are under way.
@@ -142,8 +113,10 @@ func (r *recorder) catchUp(ctx context.Context) error {
 		switch {
 		case exists && !listed: // It has become ignored.
 			delete(r.known, path)
+			r.baseline.note(isGone, path, record{})
 		case exists && existed && current.source != nowhere && fileset.Same(old.version(), current.version()):
 			r.known[path] = current
+			r.baseline.note(isListed, path, current)
 		case exists || existed:
 			paths = append(paths, path)
 		}
@@ -154,10 +127,21 @@ func (r *recorder) catchUp(ctx context.Context) error {
 	}
 	var changes []*coveyv1.FileChange
 	unsaved := r.ignored.update(r.tree)
+	for _, path := range unsaved {
+		if r.ignored.paths[path] {
+			r.baseline.note(isIgnored, path, record{})
+		} else {
+			r.baseline.note(isNotIgnored, path, record{})
+		}
+	}
 	for _, path := range paths {
 		current, exists := now[path]
-		if delete(r.known, path); exists {
+		if exists {
 			r.known[path] = current
+			r.baseline.note(isListed, path, current)
+		} else {
+			delete(r.known, path)
+			r.baseline.note(isGone, path, record{})
 		}
 		old, saved := before[path]
 		if expected, ok := r.expected[path]; ok && fileset.Same(expected, current.version()) {
@@ -177,7 +161,7 @@ func (r *recorder) catchUp(ctx context.Context) error {
 
 func (r *recorder) suspects() []string {
 	paths, ok := r.tree.Since(r.cursor)
-	if !ok {
+	if !ok || r.recalled {
 		paths = slices.Collect(maps.Keys(r.known))
 		for entry := range r.tree.Files() {
 			paths = append(paths, entry.Path)

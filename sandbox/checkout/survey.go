@@ -138,7 +138,7 @@ func (i *ignoredPaths) covers(name string) bool {
 // update returns the paths that came, went or were written since the last time.
 func (i *ignoredPaths) update(t *tree.Tree) (changed []string) {
 	old := i.watched
-	if version := t.IgnoredVersion(); i.paths == nil || version != i.version {
+	if version := t.IgnoredVersion(); i.watched == nil || version != i.version {
 		listed, paths := t.Ignored(), map[string]bool{}
 		slices.SortStableFunc(listed, func(a, b string) int { return strings.Count(a[:len(a)-1], "/") - strings.Count(b[:len(b)-1], "/") })
 		i.watched = map[string]unix.Timespec{}

@@ -21,6 +21,8 @@ const (
 	keptOutput = 12 << 10
 	// A running command's progress is journalled after firstNote, then ever less often, up to lastNote.
 	firstNote, lastNote = 10 * time.Millisecond, 500 * time.Millisecond
+	// outlivesNote is how long after its last note a command that died with its host may have written.
+	outlivesNote = 2 * time.Second
 	// everything stands, among unsaved paths, for changes that could not be listed.
 	everything = "."
 )
@@ -83,13 +85,17 @@ func (r *run) execute(w *worker, recording step) (*coveyv1.ToolResult, error) {
 	if err := r.ctx.Err(); err != nil {
 		return nil, err
 	}
-	if err := r.begin(&hostv1.JournalEntry{}); err != nil {
+	intent := &hostv1.JournalEntry{}
+	if s, ok := recording.(*checkout.Step); ok {
+		intent.Baseline, intent.BaselineOffset = &s.Mark.Baseline, s.Mark.Offset
+	}
+	if err := r.begin(intent); err != nil {
 		return nil, err
 	}
 	output := &ends{}
 	ctx, stop := context.WithCancel(r.ctx)
 	var noting sync.WaitGroup
-	noting.Go(func() { r.noteProgress(ctx, recording, output) })
+	noting.Go(func() { r.noteProgress(ctx, output) })
 	response, err := r.call(w, nil, func(text string) {
 		output.add(text)
 		r.say(text)
@@ -108,8 +114,8 @@ func (r *run) execute(w *worker, recording step) (*coveyv1.ToolResult, error) {
 	return interrupted(output.String(), "its sandbox ended"), nil
 }
 
-// noteProgress journals what a running command has printed and touched, for use after a crash.
-func (r *run) noteProgress(ctx context.Context, recording step, output *ends) {
+// noteProgress journals that a command still runs and what it has printed, for use after a crash.
+func (r *run) noteProgress(ctx context.Context, output *ends) {
 	noted := 0
 	for wait := firstNote; ; wait = min(2*wait, lastNote) {
 		select {
@@ -118,13 +124,10 @@ func (r *run) noteProgress(ctx context.Context, recording step, output *ends) {
 			return
 		}
 		note := &hostv1.JournalEntry{}
-		if s, ok := recording.(*checkout.Step); ok {
-			note.Touched = s.Touched(ctx)
-		}
 		if head := output.start(); len(head) > noted {
 			note.Output, noted = []string{valid(head[noted:])}, len(head)
 		}
-		if len(note.Touched)+len(note.Output) > 0 && r.entry.Append(note) != nil {
+		if r.entry.Append(note) != nil {
 			return
 		}
 	}
@@ -133,9 +136,12 @@ func (r *run) noteProgress(ctx context.Context, recording step, output *ends) {
 // reportInterrupted settles a command that an earlier host began.
 func (r *run) reportInterrupted(begun *hostv1.JournalEntry) (*coveyv1.ToolResult, error) {
 	result := interrupted(strings.Join(begun.Output, ""), "Covey was stopped")
-	if len(begun.Touched) > 0 {
-		changes, unsaved := r.checkout.Finish(r.host.life, begun.Touched)
-		result.Changes, result.UnsavedPaths = changes, quoted(unsaved)
+	if begun.Baseline != nil {
+		mark := checkout.Mark{Baseline: begun.GetBaseline(), Offset: begun.BaselineOffset}
+		changes, unsaved, err := r.checkout.Finish(context.WithoutCancel(r.ctx), mark, r.entry.Written().Add(outlivesNote))
+		if result.Changes, result.UnsavedPaths = changes, quoted(unsaved); err != nil {
+			result.UnsavedPaths = []string{everything}
+		}
 	}
 	return r.finish(result)
 }

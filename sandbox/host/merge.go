@@ -67,6 +67,7 @@ func (h *Host) merge(request *hostv1.MergeRequest) (*hostv1.MergeResponse, error
 	if len(intent.PlannedMerge.Conflicts) == 0 {
 		_ = child.SetMerged(true)
 	}
+	h.flushSoon(parent.project, intent.PlannedChanges)
 	_ = entry.Append(&hostv1.JournalEntry{Done: true, Merge: intent.PlannedMerge})
 	return intent.PlannedMerge, nil
 }

@@ -31,9 +31,10 @@ type project struct {
 	pool      layer.Pool
 	views     *view.Set
 
-	layers  sync.RWMutex // Held for reading while layers are made that no view names yet.
-	writing sync.Mutex   // Held from planning a merge or a revert until it is applied.
-	pruning atomic.Bool
+	layers    sync.RWMutex // Held for reading while layers are made that no view names yet.
+	writing   sync.Mutex   // Held from planning a merge or a revert until it is applied.
+	pruning   atomic.Bool
+	unflushed unflushed
 	// discards counts the Discard requests, every so many of which free the layers that they leave.
 	discards atomic.Int64
 
@@ -105,5 +106,5 @@ func (p *project) close() error {
 	if p.opened() == nil {
 		return nil
 	}
-	return errors.Join(p.index.Close(), p.checkout.Tree.Close())
+	return errors.Join(p.index.Close(), p.checkout.Close())
 }

@@ -52,9 +52,9 @@ func lost(err error) error {
 	return fmt.Errorf("%w (%s)", errWorkerLost, status.Convert(err).Message())
 }
 
-// withWorker does something that is safe to repeat, a second time if the worker is lost.
+// withWorker does something that is safe to repeat, again if the worker is lost.
 func (h *Host) withWorker(ctx context.Context, a *agent, n need, do func(*worker) error) (err error) {
-	for range 2 {
+	for range attempts {
 		w, done, startErr := h.acquire(ctx, a, n)
 		if startErr != nil {
 			return cmp.Or(ctx.Err(), startErr)
@@ -243,6 +243,7 @@ func (r *run) finish(result *coveyv1.ToolResult) (*coveyv1.ToolResult, error) {
 	if trim {
 		r.host.journal.Trim(r.agent.name, journalEntries, time.Time{})
 	}
+	r.host.flushSoon(r.project, result.Changes)
 	r.host.boundSnapshots(r.project)
 	return result, nil
 }

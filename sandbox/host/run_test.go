@@ -7,6 +7,7 @@ import (
 	"os/exec"
 	"strings"
 	"sync"
+	"syscall"
 	"testing"
 	"time"
 
@@ -69,27 +70,38 @@ func TestLostWorkerInterruptsItsCommandAndIsReplaced(t *testing.T) {
 	w.equal(w.sh(w.root, "echo next"), "next")
 }
 
-func TestKilledHostReportsItsCommandWithWhatItChanged(t *testing.T) {
+func TestKilledHostReportsItsCommandWithAllThatItChanged(t *testing.T) {
 	w := newWorld(t, "overlay")
-	w.commit("echo old > f")
-	r := request(w.root, "bash", "command", "echo new > f; echo x >> log; echo partial; sleep 600")
+	w.commit("echo secret > .gitignore; echo old | tee f gone later secret; mkdir d; echo old > d/moved")
+	w.user("echo dirty > dirty")
+	r := request(w.root, "bash", "command", "echo x >> log; echo partial; "+untilGo+
+		"; echo new | tee f dirty later; rm gone .gitignore go; mv d e; touch last; sleep 600")
 	w.must(w.host.Close())
 	victim := exec.Command(os.Args[0], "serve-one-call", w.state, workerPath, protojson.Format(r))
 	w.must(victim.Start())
 	stop := sync.OnceFunc(func() { _, _ = victim.Process.Kill(), victim.Wait() })
 	defer stop()
+	entry := w.state + "/journal/root/" + r.Call.Id
 	w.waitFor("the journal", func() bool {
-		text, _ := os.ReadFile(w.state + "/journal/root/" + r.Call.Id)
-		return strings.Contains(string(text), "partial") && strings.Contains(string(text), "log")
+		text, _ := os.ReadFile(entry)
+		return strings.Contains(string(text), "partial")
 	})
+	// The host sees none of the last writes.
+	w.must(victim.Process.Signal(syscall.SIGSTOP))
+	w.user("touch go")
+	w.waitFor("the last write", func() bool { return !modified(w.repo + "/last").IsZero() })
 	stop()
-	w.user("echo mine > users")
+	stopped := time.Now().Add(-outlivesNote)
+	w.must(os.Chtimes(entry, stopped, stopped))
+	time.Sleep(50 * time.Millisecond) // File times are coarse.
+	w.user("echo mine >> later")
 	w.restart()
 	result := w.run(r)
 	w.contains(result.Output, "partial", "interrupted")
+	w.equal(result.UnsavedPaths, "[later secret]")
 	w.equal(w.user("cat log"), "x")
 	w.undo(result.Changes)
-	w.equal(w.user("ls | xargs; cat f"), "f users\nold")
+	w.equal(w.user("ls -A | xargs; cat f gone d/moved dirty later | xargs"), ".git .gitignore d dirty f gone later secret\nold old old dirty new mine")
 }
 
 func TestJournalledEditIsSettledByHash(t *testing.T) {

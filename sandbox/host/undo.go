@@ -29,7 +29,7 @@ func (h *Host) Revert(ctx context.Context, request *hostv1.RevertRequest) (*host
 		return nil, err
 	}
 	return fly(ctx, h, "revert "+p.name+" "+request.Id, nil, func(func(string)) (*hostv1.RevertResponse, error) {
-		entry := h.journal.Entry("undo."+p.name, fileName(request.Id))
+		entry := h.journal.Entry(fileName(request.RootId), fileName(request.Id))
 		begun, err := entry.Read()
 		if err != nil || begun.GetDone() {
 			return begun.GetRevert(), err
@@ -43,6 +43,9 @@ func (h *Host) Revert(ctx context.Context, request *hostv1.RevertRequest) (*host
 				planned[string(change.Path)] = true
 			}
 			applied = slices.DeleteFunc(slices.Clone(applied), func(change *coveyv1.FileChange) bool { return planned[string(change.Path)] })
+			if err == nil { // What an undo overwrites may be the user's, and is then nowhere else.
+				err = p.store.Flush(plan.Changes)
+			}
 			return &hostv1.JournalEntry{PlannedChanges: append(applied, plan.Changes...)}, err
 		})
 		if err != nil {

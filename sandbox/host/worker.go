@@ -12,6 +12,7 @@ import (
 	"slices"
 	"sync"
 
+	"golang.org/x/sys/unix"
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/credentials/insecure"
 	"google.golang.org/protobuf/proto"
@@ -24,8 +25,9 @@ import (
 
 const (
 	maxWorkerMessage = 64 << 20
-	startAttempts    = 3
-	applyPiece       = 1 << 20
+	// attempts is how often a sandbox is started, or safe work is repeated, while workers keep dying.
+	attempts   = 5
+	applyPiece = 1 << 20
 )
 
 // A worker is a running covey-worker, with what its sandbox was made from.
@@ -106,7 +108,9 @@ func (h *Host) acquire(ctx context.Context, a *agent, n need) (w *worker, done f
 	if err != nil {
 		return nil, nil, err
 	}
-	key := sha256.Sum256(fmt.Append(encoded, identity, spec.Mounts, b.unconfined == ""))
+	// A sandbox made while the checkout's disk was read-only would stay so.
+	readOnlyDisk := n.view == nil && errors.Is(unix.Access(n.root, unix.W_OK), unix.EROFS)
+	key := sha256.Sum256(fmt.Append(encoded, identity, spec.Mounts, b.unconfined == "", readOnlyDisk))
 	fits := func(w *worker) bool {
 		if spec.Grant != nil || w.viewID != n.sandbox.ViewId || w.key == [sha256.Size]byte{} {
 			return false
@@ -173,7 +177,7 @@ func (a *agent) use(ctx context.Context, fits func(*worker) bool, start func() (
 
 // start tries again if the sandbox ends before it serves: it may have been killed, and nothing has run.
 func start(ctx context.Context, b backend, spec sandbox.Spec) (w *worker, err error) {
-	for range startAttempts {
+	for range attempts {
 		if w, err = startOnce(ctx, b, spec); err == nil || ctx.Err() != nil {
 			break
 		}

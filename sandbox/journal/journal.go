@@ -86,6 +86,14 @@ func (e Entry) write(record *hostv1.JournalEntry, flags int) error {
 	return errors.Join(err, file.Close())
 }
 
+// Written returns when the last record was added.
+func (e Entry) Written() time.Time {
+	if info, err := os.Stat(e.path); err == nil {
+		return info.ModTime()
+	}
+	return time.Time{}
+}
+
 // Remove forgets work that had no effect.
 func (e Entry) Remove() error { return os.RemoveAll(e.path) }
 

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
+	"maps"
 	"os"
 	"path/filepath"
 	"slices"
@@ -49,6 +50,27 @@ func (s *Store) Path(hash string) string {
 		return filepath.Join(s.dir, "invalid")
 	}
 	return filepath.Join(s.dir, hash[:2], hash[2:])
+}
+
+// Aside is the path for a file that is no content, but is pruned like one.
+func (s *Store) Aside(name string) string { return filepath.Join(s.dir, "aside", filepath.Base(name)) }
+
+// Flush returns once both sides of changes would outlast a power cut.
+func (s *Store) Flush(changes []*coveyv1.FileChange) (err error) {
+	files, folders := map[string]bool{}, map[string]bool{}
+	for _, change := range changes {
+		for _, version := range []*coveyv1.FileVersion{change.Before, change.After} {
+			if path := s.Path(version.GetHash()); version != nil {
+				files[path], folders[filepath.Dir(path)], folders[s.dir] = true, true, true
+			}
+		}
+	}
+	for _, path := range slices.AppendSeq(slices.Collect(maps.Keys(files)), maps.Keys(folders)) {
+		if file, openErr := os.Open(path); openErr == nil {
+			err = errors.Join(err, file.Sync(), file.Close())
+		}
+	}
+	return err
 }
 
 // Keep reports whether the store has a content, and makes it the last to be pruned.

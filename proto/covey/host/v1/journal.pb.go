@@ -38,8 +38,10 @@ type JournalEntry struct {
 	// What a merge or a revert is to change, with contents in the snapshot store.
 	PlannedChanges []*v1.FileChange `protobuf:"bytes,7,rep,name=planned_changes,json=plannedChanges,proto3" json:"planned_changes,omitempty"`
 	PlannedMerge   *MergeResponse   `protobuf:"bytes,8,opt,name=planned_merge,json=plannedMerge,proto3" json:"planned_merge,omitempty"`
-	// The paths that a running command has touched, each with its old side.
-	Touched []*v1.FileChange `protobuf:"bytes,9,rep,name=touched,proto3" json:"touched,omitempty"`
+	// Where to find what the checkout held when a command began: a file beside the snapshots, empty if
+	// that could not be written, and how much of it counts.
+	Baseline       *string `protobuf:"bytes,12,opt,name=baseline,proto3,oneof" json:"baseline,omitempty"`
+	BaselineOffset int64   `protobuf:"varint,13,opt,name=baseline_offset,json=baselineOffset,proto3" json:"baseline_offset,omitempty"`
 	// The start of a running command's output.
 	Output []string `protobuf:"bytes,10,rep,name=output,proto3" json:"output,omitempty"`
 	// On a cluster, the last record of the child that a merge took in.
@@ -134,11 +136,18 @@ func (x *JournalEntry) GetPlannedMerge() *MergeResponse {
 	return nil
 }
 
-func (x *JournalEntry) GetTouched() []*v1.FileChange {
-	if x != nil {
-		return x.Touched
+func (x *JournalEntry) GetBaseline() string {
+	if x != nil && x.Baseline != nil {
+		return *x.Baseline
 	}
-	return nil
+	return ""
+}
+
+func (x *JournalEntry) GetBaselineOffset() int64 {
+	if x != nil {
+		return x.BaselineOffset
+	}
+	return 0
 }
 
 func (x *JournalEntry) GetOutput() []string {
@@ -159,7 +168,7 @@ var File_covey_host_v1_journal_proto protoreflect.FileDescriptor
 
 const file_covey_host_v1_journal_proto_rawDesc = "" +
 	"\n" +
-	"\x1bcovey/host/v1/journal.proto\x12\rcovey.host.v1\x1a\x18covey/host/v1/host.proto\x1a\x16covey/v1/message.proto\x1a\x1ccovey/worker/v1/worker.proto\"\x97\x04\n" +
+	"\x1bcovey/host/v1/journal.proto\x12\rcovey.host.v1\x1a\x18covey/host/v1/host.proto\x1a\x16covey/v1/message.proto\x1a\x1ccovey/worker/v1/worker.proto\"\xc4\x04\n" +
 	"\fJournalEntry\x12\x12\n" +
 	"\x04done\x18\x01 \x01(\bR\x04done\x12,\n" +
 	"\x06result\x18\x02 \x01(\v2\x14.covey.v1.ToolResultR\x06result\x122\n" +
@@ -168,11 +177,14 @@ const file_covey_host_v1_journal_proto_rawDesc = "" +
 	"\x06writes\x18\x05 \x03(\v2\x16.covey.worker.v1.WriteR\x06writes\x12;\n" +
 	"\x0eplanned_result\x18\x06 \x01(\v2\x14.covey.v1.ToolResultR\rplannedResult\x12=\n" +
 	"\x0fplanned_changes\x18\a \x03(\v2\x14.covey.v1.FileChangeR\x0eplannedChanges\x12A\n" +
-	"\rplanned_merge\x18\b \x01(\v2\x1c.covey.host.v1.MergeResponseR\fplannedMerge\x12.\n" +
-	"\atouched\x18\t \x03(\v2\x14.covey.v1.FileChangeR\atouched\x12\x16\n" +
+	"\rplanned_merge\x18\b \x01(\v2\x1c.covey.host.v1.MergeResponseR\fplannedMerge\x12\x1f\n" +
+	"\bbaseline\x18\f \x01(\tH\x00R\bbaseline\x88\x01\x01\x12'\n" +
+	"\x0fbaseline_offset\x18\r \x01(\x03R\x0ebaselineOffset\x12\x16\n" +
 	"\x06output\x18\n" +
 	" \x03(\tR\x06output\x12#\n" +
-	"\rmerged_record\x18\v \x01(\x03R\fmergedRecordB7Z5github.com/covey-dev/covey/proto/covey/host/v1;hostv1b\x06proto3"
+	"\rmerged_record\x18\v \x01(\x03R\fmergedRecordB\v\n" +
+	"\t_baselineJ\x04\b\t\x10\n" +
+	"B7Z5github.com/covey-dev/covey/proto/covey/host/v1;hostv1b\x06proto3"
 
 var (
 	file_covey_host_v1_journal_proto_rawDescOnce sync.Once
@@ -203,12 +215,11 @@ var file_covey_host_v1_journal_proto_depIdxs = []int32{
 	1, // 4: covey.host.v1.JournalEntry.planned_result:type_name -> covey.v1.ToolResult
 	5, // 5: covey.host.v1.JournalEntry.planned_changes:type_name -> covey.v1.FileChange
 	2, // 6: covey.host.v1.JournalEntry.planned_merge:type_name -> covey.host.v1.MergeResponse
-	5, // 7: covey.host.v1.JournalEntry.touched:type_name -> covey.v1.FileChange
-	8, // [8:8] is the sub-list for method output_type
-	8, // [8:8] is the sub-list for method input_type
-	8, // [8:8] is the sub-list for extension type_name
-	8, // [8:8] is the sub-list for extension extendee
-	0, // [0:8] is the sub-list for field type_name
+	7, // [7:7] is the sub-list for method output_type
+	7, // [7:7] is the sub-list for method input_type
+	7, // [7:7] is the sub-list for extension type_name
+	7, // [7:7] is the sub-list for extension extendee
+	0, // [0:7] is the sub-list for field type_name
 }
 
 func init() { file_covey_host_v1_journal_proto_init() }
@@ -217,6 +228,7 @@ func file_covey_host_v1_journal_proto_init() {
 		return
 	}
 	file_covey_host_v1_host_proto_init()
+	file_covey_host_v1_journal_proto_msgTypes[0].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
