@@ -17,6 +17,9 @@ func (g *Gateway) Resume(ctx context.Context, req *coveyv1.ResumeRequest) (*cove
 	if err != nil {
 		return nil, err
 	}
+	if err := g.settle(ctx, j.Config.Project, rewind{}); err != nil {
+		return nil, err
+	}
 	session, err := g.Log.Session(ctx, req.GetSessionId())
 	if err != nil {
 		return nil, err

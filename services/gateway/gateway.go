@@ -5,6 +5,7 @@ package gateway
 import (
 	"context"
 	"errors"
+	"sync"
 
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
@@ -38,6 +39,10 @@ type Gateway struct {
 	Extensions *extension.Pool
 	// Wake makes a session's workflow read its log, starting the workflow if need be.
 	Wake func(ctx context.Context, id string) error
+	// Rewinds is the folder for undos that are under way. A cluster has none: its files change in one step.
+	Rewinds string
+
+	rewinding sync.Mutex // guards the files in Rewinds
 }
 
 // UnaryErrors gives every error its gRPC code.

@@ -36,6 +36,8 @@ func (g *Gateway) Prompt(ctx context.Context, req *coveyv1.PromptRequest) (*cove
 	if req.GetCaller() != nil || req.GetSessionId() == "" {
 		if offered, err = decodeCaller(req.GetCaller()); err != nil {
 			return nil, err
+		} else if err := g.settle(ctx, offered.Config.Project, rewind{}); err != nil {
+			return nil, err
 		}
 	}
 

@@ -41,6 +41,9 @@ func (g *Gateway) RenameSession(ctx context.Context, req *coveyv1.RenameSessionR
 
 // DeleteSession implements the API.
 func (g *Gateway) DeleteSession(ctx context.Context, req *coveyv1.DeleteSessionRequest) (*coveyv1.DeleteSessionResponse, error) {
+	if err := g.settleFor(ctx, req.GetSessionId(), rewind{}); err != nil {
+		return nil, err
+	}
 	state, err := g.Log.State(ctx, req.GetSessionId())
 	if err != nil {
 		return nil, err

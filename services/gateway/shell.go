@@ -38,6 +38,8 @@ func (g *Gateway) Shell(ctx context.Context, shell *coveyv1.ShellRequest) (*cove
 func (g *Gateway) callDirectly(ctx context.Context, j *job.Job, req *coveyv1.PromptRequest, text, tool, arguments string, follow func(callID string) []*coveyv1.Event) (*coveyv1.Session, error) {
 	if req.GetRequestId() == "" {
 		return nil, invalid("the request has no id")
+	} else if err := g.settle(ctx, j.Config.Project, rewind{}); err != nil {
+		return nil, err
 	}
 	id := cmp.Or(req.GetSessionId(), transcript.SessionID(req.GetRequestId()))
 	prompt := &coveyv1.Prompted{Text: text, RequestId: req.GetRequestId()}

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"io"
 	"slices"
 
@@ -15,63 +14,53 @@ import (
 	coveyv1 "github.com/covey-dev/covey/proto/covey/v1"
 )
 
-// Undo implements the API. The session stays locked from reading its changes until the undo is in
-// its log, and the host settles a repeated revert by hash, so a crash in between loses nothing.
+// Undo implements the API.
 func (g *Gateway) Undo(ctx context.Context, req *coveyv1.UndoRequest) (*coveyv1.UndoResponse, error) {
-	ctx = context.WithoutCancel(ctx)
-	response := &coveyv1.UndoResponse{}
-	_, err := g.Log.Update(ctx, req.GetSessionId(), 0, func(state *transcript.State) ([]*coveyv1.Event, error) {
-		if err := idleRoot(state, "undo"); err != nil {
-			return nil, err
-		}
-		from, prompt, err := g.findPrompt(ctx, state.Session, req.GetToSeq())
-		if err != nil {
-			return nil, err
-		}
-		changes, unsaved, err := g.changesFrom(ctx, state.Session, from)
-		if err != nil {
-			return nil, err
-		}
-		response.Prompt, response.UnsavedPaths = prompt.GetText(), unsaved
-		response.Changes, err = g.revert(ctx, state, from, changes)
-		return transcript.Events(&coveyv1.Undone{FromSeq: from, Changes: response.GetChanges()}), err
-	})
-	return response, err
+	r := rewind{Session: req.GetSessionId(), ToSeq: req.GetToSeq()}
+	if err := g.settleFor(ctx, r.Session, r); err != nil {
+		return nil, err
+	}
+	return g.rewind(ctx, r)
 }
 
 // Redo implements the API.
 func (g *Gateway) Redo(ctx context.Context, req *coveyv1.RedoRequest) (*coveyv1.RedoResponse, error) {
-	ctx = context.WithoutCancel(ctx)
-	response := &coveyv1.RedoResponse{}
-	_, err := g.Log.Update(ctx, req.GetSessionId(), 0, func(state *transcript.State) ([]*coveyv1.Event, error) {
-		if err := idleRoot(state, "redo"); err != nil {
-			return nil, err
-		} else if state.Redoable == 0 {
-			return nil, notNow("there is nothing to redo")
-		}
-		undone := state.Session.GetUndone()
-		seq := undone[len(undone)-1].GetLast()
-		events, err := g.Log.Events(ctx, req.GetSessionId(), seq-1, 1)
-		if err != nil {
-			return nil, err
-		}
-		response.Changes, err = g.revert(ctx, state, seq, events[0].GetUndone().GetChanges())
-		return transcript.Events(&coveyv1.Redone{}), err
-	})
-	return response, err
+	r := rewind{Session: req.GetSessionId(), Redo: true}
+	if err := g.settleFor(ctx, r.Session, r); err != nil {
+		return nil, err
+	}
+	response, err := g.rewind(ctx, r)
+	return &coveyv1.RedoResponse{Changes: response.GetChanges()}, err
 }
 
-// revert has the same id until it is in the log, so that asking again completes one that was cut off.
-func (g *Gateway) revert(ctx context.Context, state *transcript.State, from int64, changes []*coveyv1.FileChange) ([]*coveyv1.FileChange, error) {
-	if len(changes) == 0 {
-		return nil, nil
+// planUndo returns the event from which work is taken back, with that work's changes.
+func (g *Gateway) planUndo(ctx context.Context, state *transcript.State, toSeq int64, response *coveyv1.UndoResponse) (int64, []*coveyv1.FileChange, error) {
+	if err := idleRoot(state, "undo"); err != nil {
+		return 0, nil, err
 	}
-	session := state.Session
-	reverted, err := g.Host.Revert(ctx, &hostv1.RevertRequest{
-		Id: fmt.Sprintf("%s_revert_%d_%d_%d", session.GetId(), from, session.GetTurnSeq(), state.Rewinds), Project: session.GetProject(), Changes: changes,
-		RootId: session.GetRootId(),
-	})
-	return reverted.GetChanges(), err
+	from, prompt, err := g.findPrompt(ctx, state.Session, toSeq)
+	if err != nil {
+		return 0, nil, err
+	}
+	changes, unsaved, err := g.changesFrom(ctx, state.Session, from)
+	response.Prompt, response.UnsavedPaths = prompt.GetText(), unsaved
+	return from, changes, err
+}
+
+// planRedo returns the latest undo that stands, with its changes.
+func (g *Gateway) planRedo(ctx context.Context, state *transcript.State) (int64, []*coveyv1.FileChange, error) {
+	if err := idleRoot(state, "redo"); err != nil {
+		return 0, nil, err
+	} else if state.Redoable == 0 {
+		return 0, nil, notNow("there is nothing to redo")
+	}
+	undone := state.Session.GetUndone()
+	seq := undone[len(undone)-1].GetLast()
+	events, err := g.Log.Events(ctx, state.Session.GetId(), seq-1, 1)
+	if err != nil {
+		return 0, nil, err
+	}
+	return seq, events[0].GetUndone().GetChanges(), nil
 }
 
 // standing visits the events from one on that no undo has taken back.
@@ -140,6 +129,9 @@ func (g *Gateway) changesFrom(ctx context.Context, session *coveyv1.Session, fro
 // Diff implements the API.
 func (g *Gateway) Diff(req *coveyv1.DiffRequest, stream grpc.ServerStreamingServer[coveyv1.DiffResponse]) error {
 	ctx := stream.Context()
+	if err := g.settleFor(ctx, req.GetSessionId(), rewind{}); err != nil {
+		return err
+	}
 	session, err := g.Log.Session(ctx, req.GetSessionId())
 	if err != nil {
 		return err
