@@ -110,7 +110,9 @@ func startDaemon(env config.Env, path string) (<-chan error, error) {
 		err := cmd.Wait()
 		if err != nil {
 			reason := lastLine(LogPath(env), logged)
-			if reason == "" || cmd.ProcessState.ExitCode() != 1 {
+			if full := env.CheckRoom(); full != nil { // It could not log why.
+				reason = full.Error()
+			} else if reason == "" || cmd.ProcessState.ExitCode() != 1 {
 				reason = fmt.Sprintf("%v; see %s", err, LogPath(env))
 			}
 			err = fmt.Errorf("coveyd could not start: %s", strings.TrimPrefix(reason, "coveyd: "))

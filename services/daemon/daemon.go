@@ -45,6 +45,7 @@ type Options struct {
 	Version    string
 	MaxMessage int
 	Console    fs.FS
+	Checkout   coveyv1.CheckoutServiceServer
 	// Listen opens the private socket, and Dial reaches whatever daemon is serving it.
 	Listen func() (net.Listener, error)
 	Dial   func(context.Context) (daemon coveyv1.DaemonServiceClient, hangUp func() error, err error)
@@ -63,11 +64,18 @@ func Run(ctx context.Context, opts Options) error {
 	if err != nil {
 		return err
 	}
+	// Checked first, so that a daemon that can serve the folder is not made to leave.
+	if _, err := checkFormats(env.DataDir()); err != nil {
+		return err
+	}
 	lock, callers, err := takeOver(ctx, opts, info)
 	if lock == nil {
 		return err
 	}
 	defer lock.Close()
+	if err := claimFormats(env.DataDir()); err != nil {
+		return err
+	}
 
 	temporal := make(chan func() (*embedded.Server, error), 1)
 	go func() {
@@ -126,6 +134,7 @@ func Run(ctx context.Context, opts Options) error {
 		return engine.Wake(ctx, c, id)
 	}
 	api := &gateway.Gateway{Log: log, Jobs: jobs, Models: models, Host: hostClient, Wake: activities.Wake, Extensions: activities.Extensions}
+	api.Rewinds = filepath.Join(env.DataDir(), "rewinds")
 
 	for root, caller := range callers {
 		if j, err := job.New(caller); err == nil { // otherwise the job waits for `covey resume`
@@ -140,21 +149,30 @@ func Run(ctx context.Context, opts Options) error {
 	life := newLifetime(ctx, info, log, jobs, activities)
 	options := append(tracing.Server,
 		grpc.MaxRecvMsgSize(opts.MaxMessage), grpc.MaxSendMsgSize(opts.MaxMessage),
-		grpc.ChainUnaryInterceptor(life.unary, gateway.UnaryErrors), grpc.ChainStreamInterceptor(life.stream, gateway.StreamErrors),
+		grpc.ChainUnaryInterceptor(life.unary, room{env}.unary, gateway.UnaryErrors),
+		grpc.ChainStreamInterceptor(life.stream, room{env}.stream, gateway.StreamErrors),
 	)
 	server := grpc.NewServer(options...)
 	coveyv1.RegisterCoveyServiceServer(server, api)
 	coveyv1.RegisterWorkspaceServiceServer(server, &gateway.Workspaces{Gateway: api})
 	coveyv1.RegisterConsoleServiceServer(server, &console.Local{
 		Service: console.Service{Store: events, API: api, Files: opts.Console}, Options: options, PortFile: filepath.Join(env.DataDir(), "console-port"),
+		Checkout: opts.Checkout,
 	})
 	coveyv1.RegisterDaemonServiceServer(server, life)
+	listGoroutinesOnSignal()
 	listener, err := opts.Listen()
 	if err != nil {
 		return err
 	}
 	go func() { life.end(server.Serve(listener)) }()
-	go life.exitWhenIdle(idle)
+	go life.tend(idle, func() error {
+		c, err := connect()
+		if err != nil {
+			return err
+		}
+		return engine.WakeQuiet(life.ctx, c, events)
+	})
 	go func() {
 		_, err := connect()
 		for _, id := range unfinished {

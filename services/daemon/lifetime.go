@@ -2,6 +2,7 @@ package daemon
 
 import (
 	"context"
+	"log/slog"
 	"sync/atomic"
 	"time"
 
@@ -80,21 +81,28 @@ func (l *lifetime) HandOver(ctx context.Context, _ *coveyv1.HandOverRequest) (*c
 	return response, nil
 }
 
-// exitWhenIdle ends the daemon once no client has called, and no job could run, for this long.
-func (l *lifetime) exitWhenIdle(idle time.Duration) {
+// tend ends the daemon once no client has called, and no job could run, for this long. While one
+// could, it calls wakeQuiet, which makes up for a wake that was lost.
+func (l *lifetime) tend(idle time.Duration, wakeQuiet func() error) {
 	tick := time.NewTicker(min(idle/4+1, time.Minute))
 	defer tick.Stop()
 	for l.ctx.Err() == nil {
 		<-tick.C
+		working := false
 		for root, j := range l.jobs.All() {
 			state, err := l.log.Session(l.ctx, root)
 			if err == nil && state.GetEnded() == nil {
-				l.touch()
+				working = true
 			} else if time.Since(state.GetUpdated().AsTime()) > forgetAfter && l.requests.Load() == 0 {
 				l.jobs.Forget(root, j)
 			}
 		}
-		if l.requests.Load() == 0 && time.Since(time.Unix(0, l.lastUsed.Load())) > idle {
+		if working {
+			if err := wakeQuiet(); err != nil && l.ctx.Err() == nil {
+				slog.Warn("quiet sessions could not be woken", "error", err)
+			}
+			l.touch()
+		} else if l.requests.Load() == 0 && time.Since(time.Unix(0, l.lastUsed.Load())) > idle {
 			l.end(errLeaving)
 		}
 	}

@@ -30,13 +30,14 @@ func Reconcile(ctx context.Context, c client.Client, events *store.Store) {
 			return
 		case <-time.After(reconcileEvery):
 		}
-		if err := reconcile(ctx, c, events); err != nil && ctx.Err() == nil {
+		if err := WakeQuiet(ctx, c, events); err != nil && ctx.Err() == nil {
 			slog.Warn("quiet sessions could not be woken", "error", err)
 		}
 	}
 }
 
-func reconcile(ctx context.Context, c client.Client, events *store.Store) error {
+// WakeQuiet is one round of Reconcile.
+func WakeQuiet(ctx context.Context, c client.Client, events *store.Store) error {
 	// A session is named less often each time, so none is asked for while wakes would fail.
 	if _, err := c.CheckHealth(ctx, nil); err != nil {
 		return err

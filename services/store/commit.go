@@ -4,6 +4,11 @@ import (
 	"context"
 	"database/sql"
 	"errors"
+	"fmt"
+	"syscall"
+
+	"modernc.org/sqlite"
+	sqlite3 "modernc.org/sqlite/lib"
 )
 
 const maxBatch = 256
@@ -64,7 +69,11 @@ func (s *Store) write(ctx context.Context, do func(context.Context, tx) error) e
 	}
 	select {
 	case s.writes <- w:
-		return <-w.done
+		err := <-w.done
+		if failure, ok := errors.AsType[*sqlite.Error](err); ok && (failure.Code() == sqlite3.SQLITE_FULL || failure.Code() == sqlite3.SQLITE_IOERR_SHMSIZE) {
+			return fmt.Errorf("cannot write the event log: %w", syscall.ENOSPC)
+		}
+		return err
 	case <-s.closing:
 		return ErrClosed
 	case <-ctx.Done():

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"sync"
 	"sync/atomic"
+	"syscall"
 	"time"
 
 	"go.temporal.io/sdk/activity"
@@ -24,6 +25,8 @@ const (
 	watchAfter = 100 * time.Millisecond
 	// spawnBatch keeps a workflow well under Temporal's limit on pending children.
 	spawnBatch = 200
+	// roomPause is how often a full disk is tried.
+	roomPause = 250 * time.Millisecond
 )
 
 // step is one attempt at one activity.
@@ -214,6 +217,10 @@ func (s *step) decide(ctx context.Context) (err error) {
 // update appends under the workflow's epoch. What has been done is recorded even if ctx has ended.
 func (s *step) update(ctx context.Context, decide Decide) error {
 	state, err := s.Log.Update(context.WithoutCancel(ctx), s.session().GetId(), s.turn.Epoch, decide)
+	for errors.Is(err, syscall.ENOSPC) { // Another attempt at the activity would pay for a reply again.
+		time.Sleep(roomPause)
+		state, err = s.Log.Update(context.WithoutCancel(ctx), s.session().GetId(), s.turn.Epoch, decide)
+	}
 	if state == nil {
 		return err
 	}
