@@ -9,7 +9,6 @@ import (
 	"go.temporal.io/sdk/worker"
 	"go.temporal.io/sdk/workflow"
 
-	"github.com/covey-dev/covey/workers/runner"
 	"github.com/covey-dev/covey/workflows"
 )
 
@@ -19,7 +18,14 @@ const (
 	// cachedWorkflows is how many are kept in memory; the others are replayed when needed.
 	cachedWorkflows = 4096
 	wakeTimeout     = time.Minute
+	// pollers is how many requests for work a worker keeps open on each of its two workflow queues.
+	pollers = 8
 )
+
+// Activities are what the agent workflow calls.
+type Activities interface {
+	Register(worker.ActivityRegistry)
+}
 
 // Wake makes a session's workflow read its log, starting the workflow if need be.
 func Wake(ctx context.Context, c client.Client, session string) error {
@@ -34,7 +40,7 @@ func Wake(ctx context.Context, c client.Client, session string) error {
 // NewWorker returns the worker for the agent workflow and its activities. They share one worker
 // and one queue so that Temporal can hand an activity straight back to the worker that asked.
 // Stopping it gives running activities a time of grace.
-func NewWorker(c client.Client, activities *runner.Runner, version string, grace time.Duration) worker.Worker {
+func NewWorker(c client.Client, activities Activities, version string, grace time.Duration) worker.Worker {
 	// Without a checksum the SDK hashes the whole executable at each start.
 	worker.SetBinaryChecksum(version)
 	worker.SetStickyWorkflowCacheSize(cachedWorkflows)
@@ -42,8 +48,14 @@ func NewWorker(c client.Client, activities *runner.Runner, version string, grace
 		MaxConcurrentActivityExecutionSize:      maxActivities,
 		MaxConcurrentLocalActivityExecutionSize: maxActivities,
 		MaxConcurrentWorkflowTaskExecutionSize:  maxActivities,
-		MaxConcurrentWorkflowTaskPollers:        8,
 		WorkerStopTimeout:                       grace,
+		// Only this behaviour gives the shared queue pollers of its own. Any other serves nothing but
+		// the worker's cached workflows while those have a backlog, and the rest wait for ever.
+		WorkflowTaskPollerBehavior: worker.NewPollerBehaviorAutoscaling(worker.PollerBehaviorAutoscalingOptions{
+			MinimumNumberOfPollers: pollers, InitialNumberOfPollers: pollers, MaximumNumberOfPollers: pollers,
+		}),
+		// A task that waits longer loses its place and costs a replay, so that is for dead workers, not busy ones.
+		StickyScheduleToStartTimeout: workflows.HeartbeatTimeout,
 		// A busy machine must not be taken for a deadlock.
 		DeadlockDetectionTimeout: workflows.TaskTimeout,
 	})

@@ -37,14 +37,15 @@ type load struct {
 
 type steps struct {
 	overheads []time.Duration
-	agents    map[int]bool
+	// taken is how many each agent finished.
+	taken []int
 	// finished counts those of overheads that ended while recording.
 	finished int
 	err      error
 }
 
 func newLoad(p plan) *load {
-	return &load{plan: p, start: make(chan struct{}), live: map[int]bool{}, replied: map[int]time.Time{}, steps: steps{agents: map[int]bool{}}}
+	return &load{plan: p, start: make(chan struct{}), live: map[int]bool{}, replied: map[int]time.Time{}, steps: steps{taken: make([]int, p.agents)}}
 }
 
 // script sets up one job with some of the agents, and returns its name. Each agent makes one call,
@@ -94,7 +95,8 @@ func (l *load) arrive(agent int, result string) {
 		l.steps.err = fmt.Errorf("a tool call failed: %s", result)
 	}
 	if since, stepping := l.replied[agent]; stepping {
-		l.steps.overheads, l.steps.agents[agent] = append(l.steps.overheads, time.Since(since)), true
+		l.steps.overheads = append(l.steps.overheads, time.Since(since))
+		l.steps.taken[agent]++
 		delete(l.replied, agent)
 	}
 }
@@ -113,25 +115,27 @@ func (l *load) awaitLive(ctx context.Context, agents int) error {
 }
 
 // record returns the steps of one span, sorted. A step that is unfinished at the end counts with its
-// time so far if that is longer than any other's, so that a stuck agent cannot flatter the result.
+// time so far if that is over the median, so that a stuck agent cannot flatter the result.
 func (l *load) record(ctx context.Context) (steps, error) {
 	l.mu.Lock()
-	l.steps.overheads, l.steps.agents = nil, map[int]bool{}
+	l.steps.overheads, l.steps.taken = nil, make([]int, l.agents)
 	l.mu.Unlock()
 	err := sleep(ctx, l.span)
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	recorded := l.steps
-	l.steps = steps{agents: map[int]bool{}}
+	l.steps = steps{taken: make([]int, l.agents)}
 	if recorded.finished = len(recorded.overheads); recorded.finished == 0 {
 		return recorded, cmp.Or(err, errors.New("no step finished"))
 	}
-	longest := slices.Max(recorded.overheads)
+	slices.Sort(recorded.overheads)
+	median := recorded.overheads[recorded.finished/2]
 	for _, since := range l.replied {
-		if time.Since(since) > longest {
+		if time.Since(since) > median {
 			recorded.overheads = append(recorded.overheads, time.Since(since))
 		}
 	}
 	slices.Sort(recorded.overheads)
+	slices.Sort(recorded.taken)
 	return recorded, err
 }

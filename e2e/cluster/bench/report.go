@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"os"
 	"runtime"
+	"slices"
 	"strconv"
 	"strings"
 	"text/tabwriter"
@@ -13,8 +14,12 @@ import (
 	"github.com/covey-dev/covey/e2e/world"
 )
 
-// tick is the unit of the times in /proc.
-const tick = 10 * time.Millisecond
+const (
+	// tick is the unit of the times in /proc.
+	tick = 10 * time.Millisecond
+	// The report sizes a cluster for so many agents, with so many times the cores that they would use.
+	sizedFor, headroom = 10_000, 2
+)
 
 type part struct {
 	name      string
@@ -66,15 +71,18 @@ func processorTime(pid int) (total time.Duration) {
 
 func report(p plan, s steps, all parts, idle, before, after []use) {
 	percentile := func(n int) time.Duration { return s.overheads[(len(s.overheads)*n+99)/100-1].Round(time.Millisecond) }
-	fmt.Printf("%d agents on %d cores, %s steps, replies of %v, for %v; %d of the agents took a step\n",
-		p.agents, runtime.NumCPU(), p.tool, p.reply, p.span, len(s.agents))
+	fmt.Printf("%d agents on %d cores, %s steps, replies of %v, for %v\n", p.agents, runtime.NumCPU(), p.tool, p.reply, p.span)
+	stalled, _ := slices.BinarySearch(s.taken, 1)
+	fmt.Printf("steps by one agent: fewest %d, median %d, most %d; %d took none\n", s.taken[0], s.taken[p.agents/2], s.taken[p.agents-1], stalled)
 	fmt.Printf("steps a second: %.1f (%.1f with no overhead)\n", float64(s.finished)/p.span.Seconds(), float64(p.agents)/p.reply.Seconds())
 	fmt.Printf("overhead per step: p50 %v, p99 %v, most %v\n\n", percentile(50), percentile(99), percentile(100))
 	table := tabwriter.NewWriter(os.Stdout, 0, 0, 2, ' ', 0)
 	defer table.Flush()
-	fmt.Fprintln(table, "\tMB when idle\tMB per agent\tprocessor ms per step")
+	fmt.Fprintln(table, "\tMB when idle\tMB per agent\tprocessor ms per step\tcores for 10,000\tGB for 10,000")
 	for i, part := range append(all, part{name: "all"}) {
-		fmt.Fprintf(table, "%s\t%.0f\t%.2f\t%.1f\n", part.name, idle[i].megabytes, (after[i].megabytes-idle[i].megabytes)/float64(p.agents),
-			(after[i].processor-before[i].processor).Seconds()*1000/float64(s.finished))
+		perAgent := (after[i].megabytes - idle[i].megabytes) / float64(p.agents)
+		perStep := (after[i].processor - before[i].processor).Seconds() / float64(s.finished)
+		fmt.Fprintf(table, "%s\t%.0f\t%.2f\t%.1f\t%.1f\t%.1f\n", part.name, idle[i].megabytes, perAgent, perStep*1000,
+			headroom*perStep*sizedFor/p.reply.Seconds(), (idle[i].megabytes+perAgent*sizedFor)/1000)
 	}
 }
