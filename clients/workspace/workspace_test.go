@@ -69,7 +69,7 @@ func (s *server) sh(dir, script string) string {
 
 func (s *server) host(w *coveyv1.Workspace) *repository.Repository {
 	dir := s.TempDir()
-	return &repository.Repository{Tenant: s.bucket, Key: repository.KeyOf(w), Dir: dir + "/history", Pool: layer.Pool{Dir: dir + "/layers", Temp: dir + "/temp"}, Env: s.Env}
+	return &repository.Repository{Tenant: s.bucket, Key: repository.Digest(append(w.GetShallow(), w.GetRepository())...), Dir: dir + "/history", Pool: layer.Pool{Dir: dir + "/layers", Temp: dir + "/temp"}, Env: s.Env}
 }
 
 func (s *server) Offer(ctx context.Context, request *coveyv1.OfferRequest, _ ...grpc.CallOption) (*coveyv1.OfferResponse, error) {

@@ -9,6 +9,7 @@ import (
 	"io"
 	"path"
 	"strings"
+	"time"
 
 	"gocloud.dev/blob"
 	"gocloud.dev/gcerrors"
@@ -115,6 +116,15 @@ func (r *reader) Read(p []byte) (int, error) {
 	return n, err
 }
 
+// Bytes returns all of a small object.
+func (f Folder) Bytes(ctx context.Context, name string) (content []byte, err error) {
+	err = f.Read(ctx, name, func(r io.Reader) error {
+		content, err = io.ReadAll(r)
+		return err
+	})
+	return content, err
+}
+
 // Has reports whether an object exists.
 func (f Folder) Has(ctx context.Context, name string) (bool, error) {
 	has, err := f.store.Exists(ctx, f.key(name))
@@ -123,20 +133,44 @@ func (f Folder) Has(ctx context.Context, name string) (bool, error) {
 
 // List returns, sorted, the names of all objects at any depth.
 func (f Folder) List(ctx context.Context) (names []string, err error) {
-	for objects := f.store.List(&blob.ListOptions{Prefix: f.path + "/"}); ; {
+	if err := f.each(ctx, "", func(name string, _ time.Time) { names = append(names, name) }); err != nil {
+		return nil, err
+	}
+	return names, nil
+}
+
+// Folders returns the names of what lies directly in the folder.
+func (f Folder) Folders(ctx context.Context) (names []string, err error) {
+	err = f.each(ctx, "/", func(name string, _ time.Time) { names = append(names, strings.TrimSuffix(name, "/")) })
+	return names, err
+}
+
+// Times returns when each object, at any depth, was made.
+func (f Folder) Times(ctx context.Context) (map[string]time.Time, error) {
+	times := map[string]time.Time{}
+	return times, f.each(ctx, "", func(name string, made time.Time) { times[name] = made })
+}
+
+func (f Folder) each(ctx context.Context, delimiter string, visit func(name string, made time.Time)) error {
+	for objects := f.store.List(&blob.ListOptions{Prefix: f.path + "/", Delimiter: delimiter}); ; {
 		object, err := objects.Next(ctx)
 		if err == io.EOF { //nolint:errorlint // A wrapped EOF is a broken connection.
-			return names, nil
+			return nil
 		} else if err != nil {
-			return nil, failure(err)
+			return failure(err)
 		}
-		names = append(names, object.Key[len(f.path)+1:])
+		visit(object.Key[len(f.path)+1:], object.ModTime)
 	}
 }
 
 // Clear deletes all objects.
 func (f Folder) Clear(ctx context.Context) error {
 	names, err := f.List(ctx)
+	return errors.Join(err, f.Delete(ctx, names...))
+}
+
+// Delete deletes those of some objects that exist.
+func (f Folder) Delete(ctx context.Context, names ...string) error {
 	var group errgroup.Group
 	group.SetLimit(Parallel)
 	for _, name := range names {
@@ -147,7 +181,7 @@ func (f Folder) Clear(ctx context.Context) error {
 			return nil
 		})
 	}
-	return errors.Join(err, group.Wait())
+	return group.Wait()
 }
 
 // Check makes sure that the store refuses to replace an object. Fencing rests on that.

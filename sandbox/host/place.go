@@ -124,7 +124,7 @@ func (at *place) hidden(ctx context.Context) (hidden []string, err error) {
 // candidates narrows a search, or returns nil if the worker must walk.
 func (at *place) candidates(ctx context.Context, call *workerv1.Call) (*workerv1.Candidates, error) {
 	if at.held != nil {
-		return nil, nil
+		return at.baseCandidates(ctx, call)
 	} else if at.view == nil {
 		return at.index.Candidates(ctx, call.Tool, call.Arguments, at.sandbox.Directory, nil)
 	}

@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 	"slices"
 	"sync"
+	"time"
 
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
@@ -50,26 +51,32 @@ type repo struct {
 	*project
 	tenant  tenant
 	history *repository.Repository
+	used    time.Time // Guarded by Shared.state.
 
+	bases   baseIndexes
 	laying  keyedLock
 	denials sync.Map // The denied paths of a layer, by the layer and the rules.
 }
 
-func (s *Shared) repo(t tenant, w *coveyv1.Workspace) (*repo, error) {
-	key := repository.KeyOf(w)
-	p := s.projectNamed(repository.Digest(t.name, key))
-	empty := filepath.Join(p.dir, "empty")
-	if err := os.MkdirAll(empty, 0o700); err != nil {
+func (s *Shared) repo(ctx context.Context, t tenant, w *coveyv1.Workspace) (*repo, error) {
+	key, err := repository.KeyOf(ctx, t.Folder, w)
+	if err != nil {
 		return nil, err
 	}
 	s.state.Lock()
+	p := s.projectNamed(repository.Digest(t.name, key))
 	if s.repositories[p.name] == nil {
 		s.repositories[p.name] = &repo{project: p, tenant: t, history: &repository.Repository{
 			Tenant: t.Folder, Key: key, Dir: p.historyDir(), Pool: p.pool, Env: s.options.Env,
 		}}
 	}
 	r := s.repositories[p.name]
+	r.used = time.Now()
 	s.state.Unlock()
+	empty := filepath.Join(p.dir, "empty")
+	if err := os.MkdirAll(empty, 0o700); err != nil {
+		return nil, err
+	}
 	return r, p.open(empty, nil)
 }
 
@@ -82,7 +89,7 @@ type source struct {
 
 func (s *Shared) source(ctx context.Context, t tenant, id string) (from source, err error) {
 	if from.workspace, err = repository.Load(ctx, t.Folder, id); err == nil {
-		from.repo, err = s.repo(t, from.workspace)
+		from.repo, err = s.repo(ctx, t, from.workspace)
 	}
 	from.id = id
 	return from, err

@@ -66,6 +66,7 @@ func NewShared(options Options, store bucket.Folder, remotes func(tenant string)
 		h.work.Go(layer.Pool{Temp: h.temp}.Trash(folder))
 	}
 	h.work.Go(h.shared.keepEvicting)
+	h.work.Go(h.shared.keepCollecting)
 	return h.shared, nil
 }
 
@@ -80,11 +81,27 @@ func (s *Shared) keepEvicting() {
 	}
 }
 
-// Prepare says what kind of sandbox there is.
-func (s *Shared) Prepare(_ context.Context, request *hostv1.PrepareRequest) (*hostv1.PrepareResponse, error) {
-	settings, err := settingsOf(request.GetSandbox())
+// Close also closes the bases' indexes.
+func (s *Shared) Close() error {
+	err := s.Host.Close()
+	s.state.Lock()
+	defer s.state.Unlock()
+	for _, r := range s.repositories {
+		r.keepIndexes(nil)
+	}
+	return err
+}
+
+// Prepare says what kind of sandbox there is. It restores a view that is new here, which begins to
+// index its base.
+func (s *Shared) Prepare(ctx context.Context, request *hostv1.PrepareRequest) (*hostv1.PrepareResponse, error) {
+	agent := request.GetSandbox()
+	settings, err := settingsOf(agent)
 	if err != nil {
 		return nil, err
+	}
+	if s.holding(cmp.Or(agent.GetViewId(), agent.GetRootId())) == nil {
+		_, _ = s.enter(ctx, &agent) // The first call hears of any failure.
 	}
 	b, err := s.backend(settings)
 	return &hostv1.PrepareResponse{Unconfined: b.unconfined}, refusal(err)

@@ -109,7 +109,9 @@ func (s *Shared) takeOver(t tenant, root, id string, generation int64, agent *ho
 	if err != nil {
 		return err
 	}
-	held.provisional = agent == nil
+	if held.provisional = agent == nil; !held.provisional {
+		held.from.indexOf(held.view)
+	}
 	s.state.Lock()
 	defer s.state.Unlock()
 	s.holds[name] = held
@@ -181,4 +183,5 @@ func (s *Shared) evict(now time.Time) {
 		}
 		unlock()
 	}
+	s.evictRepositories(now)
 }

@@ -14,7 +14,7 @@ import (
 	"github.com/covey-dev/covey/sandbox/repository"
 )
 
-// Bind begins the log of a job's root.
+// Bind begins the log of a job's root, which keeps its workspace from being collected.
 func (s *Shared) Bind(ctx context.Context, request *hostv1.BindRequest) (*hostv1.BindResponse, error) {
 	t, _, err := s.tenantOf(ctx)
 	if err := cmp.Or(err, required("job id", request.GetJobId())); err != nil {
@@ -39,8 +39,13 @@ func (s *Shared) Bind(ctx context.Context, request *hostv1.BindRequest) (*hostv1
 		}
 		start.NeedsSetup = w.Setup.GetCommand() != ""
 	}
-	if err = log.Append(ctx, start, nil); errors.Is(err, bucket.ErrExists) {
-		err = nil
+	err = log.Append(ctx, start, nil)
+	begun := err == nil
+	if begun || errors.Is(err, bucket.ErrExists) {
+		err = repository.Confirm(ctx, t.Folder, start.WorkspaceId)
+	}
+	if begun && status.Code(err) == codes.NotFound {
+		_ = log.Clear(context.WithoutCancel(ctx)) // If it stays, it is confirmed at the next try.
 	}
 	return &hostv1.BindResponse{}, refusal(err)
 }
@@ -50,7 +55,7 @@ func (s *Shared) repoFor(ctx context.Context, w *coveyv1.Workspace) (*repo, erro
 	if err != nil {
 		return nil, err
 	}
-	r, err := s.repo(t, w)
+	r, err := s.repo(ctx, t, w)
 	return r, refusal(err)
 }
 
@@ -100,7 +105,7 @@ func (s *Shared) Fetch(ctx context.Context, message *hostv1.FetchRequest) (*host
 	if err != nil {
 		return nil, err
 	}
-	r, err := s.repo(t, w)
+	r, err := s.repo(ctx, t, w)
 	if err != nil {
 		return nil, refusal(err)
 	}

@@ -15,6 +15,21 @@ func Compare(top string, below Stack, whole bool, visit func(Difference) bool) e
 	return compare("", Stack{top}, below, whole, visit)
 }
 
+// Touched lists the top-most paths at which a layer has anything but a folder over a folder, apart
+// from the top's .git.
+func Touched(top string, below Stack) (paths []string, err error) {
+	err = Compare(top, below, false, func(d Difference) bool {
+		if d.Top.IsFolder() && d.Below.IsFolder() {
+			return d.Path != ".git"
+		}
+		if d.Path != ".git" {
+			paths = append(paths, d.Path)
+		}
+		return false
+	})
+	return paths, err
+}
+
 func compare(prefix string, top, below Stack, whole bool, visit func(Difference) bool) error {
 	listed := top
 	if whole {

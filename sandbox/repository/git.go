@@ -1,11 +1,9 @@
 package repository
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"io"
 	"os"
 	"os/exec"
@@ -15,6 +13,7 @@ import (
 	"time"
 
 	"github.com/covey-dev/covey/internal/config"
+	"github.com/covey-dev/covey/internal/program"
 	"github.com/covey-dev/covey/sandbox/layer"
 )
 
@@ -51,12 +50,10 @@ func (g git) run(ctx context.Context, out io.Writer, args ...string) error {
 	if file := g.env.Get("SSL_CERT_FILE"); file != "" {
 		command.Env = append(command.Env, "GIT_SSL_CAINFO="+file)
 	}
-	var complaint bytes.Buffer
 	command.Env = append(command.Env, g.extra...)
-	command.Dir, command.Stdin, command.Stdout, command.Stderr, command.WaitDelay = "/", g.stdin, out, &complaint, 10*time.Second
-	if err := command.Run(); err != nil {
-		text := strings.TrimSpace(complaint.String())
-		return cmp.Or(ctx.Err(), fmt.Errorf("git %s: %s", args[0], cmp.Or(text[max(0, len(text)-2000):], err.Error())))
+	command.Dir, command.Stdin, command.Stdout, command.WaitDelay = "/", g.stdin, out, 10*time.Second
+	if err := program.Run("git "+args[0], command); err != nil {
+		return cmp.Or(ctx.Err(), err)
 	}
 	return nil
 }

@@ -2,6 +2,8 @@
 // makes layers of them on a host. A tenant's part of the bucket holds:
 //
 //	workspaces/ID                    a coveyv1.Workspace
+//	names/NAME                       a repository's KEY, which is new each time that it has been collected
+//	sweeps/NAME/ANY                  a sign that parts of a repository are being deleted
 //	repositories/KEY/packs/COMMIT    the git objects that the other packs lack for a commit
 //	repositories/KEY/contents/HASH   a file whose bytes differ from its commit's
 //
@@ -12,11 +14,11 @@ import (
 	"bytes"
 	"cmp"
 	"context"
+	"crypto/rand"
 	"crypto/sha256"
 	"encoding/hex"
 	"errors"
 	"fmt"
-	"io"
 	"slices"
 	"strings"
 	"sync"
@@ -48,9 +50,25 @@ type Repository struct {
 	laying  sync.Mutex
 }
 
-// KeyOf names a workspace's repository. A shallow clone cannot share a history with a deeper one.
-func KeyOf(w *coveyv1.Workspace) string {
+// plainName names a workspace's repository. A shallow clone cannot share a history with a deeper one.
+func plainName(w *coveyv1.Workspace) string {
 	return Digest(append([]string{w.GetRepository()}, w.GetShallow()...)...)
+}
+
+// KeyOf returns the key of a workspace's repository, and gives it one if need be. What a host has
+// cached under a key is therefore never more than the bucket has.
+func KeyOf(ctx context.Context, tenant bucket.Folder, w *coveyv1.Workspace) (string, error) {
+	names := tenant.In("names")
+	key, err := names.Bytes(ctx, plainName(w))
+	if errors.Is(err, bucket.ErrNotFound) {
+		if err = names.Add(ctx, plainName(w), strings.NewReader(Digest(rand.Text()))); err == nil {
+			key, err = names.Bytes(ctx, plainName(w))
+		}
+	}
+	if err == nil && !isHex(string(key), 32) {
+		err = fmt.Errorf("the bucket's names/%s is damaged", plainName(w))
+	}
+	return string(key), err
 }
 
 // Digest returns a plain name that stands for some texts.
@@ -77,10 +95,10 @@ func Load(ctx context.Context, tenant bucket.Folder, id string) (*coveyv1.Worksp
 	if id == "" {
 		return w, nil
 	} else if isHex(id, 32) {
-		err = tenant.In("workspaces").Read(ctx, id, func(r io.Reader) error {
-			encoded, err := io.ReadAll(r)
-			return errors.Join(err, proto.Unmarshal(encoded, w))
-		})
+		var encoded []byte
+		if encoded, err = tenant.In("workspaces").Bytes(ctx, id); err == nil {
+			err = proto.Unmarshal(encoded, w)
+		}
 	}
 	if errors.Is(err, bucket.ErrNotFound) {
 		return nil, status.Errorf(codes.NotFound, "there is no workspace %q", id)

@@ -154,18 +154,11 @@ func (v *View) Commits(gitFolder string) int {
 func (v *View) Inherited() (paths []string, err error) {
 	listed := v.pool.Stack(v.state.Listed...)
 	for _, folder := range v.pool.Stack(v.state.Inherited...) {
-		err := layer.Compare(folder, listed, false, func(d layer.Difference) bool {
-			if d.Top.IsFolder() && d.Below.IsFolder() {
-				return true
-			}
-			if d.Path != ".git" {
-				paths = append(paths, d.Path)
-			}
-			return false
-		})
+		touched, err := layer.Touched(folder, listed)
 		if err != nil {
 			return nil, err
 		}
+		paths = append(paths, touched...)
 	}
 	return paths, nil
 }
