@@ -89,9 +89,9 @@ func errorType(err error) string {
 	return cmp.Or(map[provider.Failure]string{provider.Retry: "unavailable", provider.Wait: "rate_limited", provider.Overflow: "too_long"}[refusal.Failure], "refused")
 }
 
-// Appended counts events that have been added to a log in this state. A tool call's span reaches
+// appended counts events that have been added to a log in this state. A tool call's span reaches
 // back to its start, which another worker may have seen.
-func (m *Metrics) Appended(ctx context.Context, before *transcript.State, events []*coveyv1.Event, timeOf func(seq int64) time.Time) {
+func (m *Metrics) appended(ctx context.Context, before *transcript.State, events []*coveyv1.Event, timeOf func(seq int64) time.Time) {
 	session := before.Session
 	tenant := tenantKey.String(session.GetTenant())
 	for _, event := range events {

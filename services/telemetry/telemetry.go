@@ -3,6 +3,7 @@ package telemetry
 
 import (
 	"context"
+	"errors"
 	"os"
 
 	"go.opentelemetry.io/contrib/instrumentation/google.golang.org/grpc/otelgrpc"
@@ -24,6 +25,7 @@ type Tracing struct {
 	Dial     []grpc.DialOption
 	Temporal []interceptor.ClientInterceptor
 	provider *trace.TracerProvider
+	metrics  *Metrics // nil unless Observe made them
 }
 
 // Start reads OpenTelemetry's standard variables, and exports by OTLP over gRPC.
@@ -55,10 +57,14 @@ func describe(ctx context.Context) (*resource.Resource, error) {
 	return resource.New(ctx, resource.WithAttributes(attribute.String("service.name", "coveyd")), resource.WithFromEnv())
 }
 
-// Close sends the spans that are left.
+// Close sends what is left.
 func (t *Tracing) Close(ctx context.Context) error {
 	if t.provider == nil {
 		return nil
 	}
-	return t.provider.Shutdown(ctx)
+	err := t.provider.Shutdown(ctx)
+	if t.metrics != nil {
+		err = errors.Join(err, t.metrics.Close(ctx))
+	}
+	return err
 }
