@@ -69,6 +69,30 @@ type Rule struct {
 	// Untrusted marks a rule from a checkout that is not trusted. Such rules are judged as a list of
 	// their own, which counts only where it is stricter than the rest.
 	Untrusted bool `json:"untrusted,omitempty"`
+	// Imposed marks a rule from a tenant's policy. Those are a third list, so that neither a
+	// checkout's allow nor the policy's cancels the other's deny.
+	Imposed bool `json:"imposed,omitempty"`
+}
+
+// Author is who wrote a rule. Each one's rules have their own last match, and the strictest decides.
+type Author int
+
+// The authors. Covey's built-in rules and a trusted checkout's count as the user's.
+const (
+	User Author = iota
+	Checkout
+	Admin
+)
+
+// Author says which list a rule is in.
+func (r Rule) Author() Author {
+	switch {
+	case r.Imposed:
+		return Admin
+	case r.Untrusted:
+		return Checkout
+	}
+	return User
 }
 
 // Action is a rule's verdict.

@@ -142,7 +142,7 @@ func TestAFileGivesTheSameHoweverItWasSaved(t *testing.T) {
 			same(t, c.Model+" "+ruleText(c.Permission), "a//é bash|*|allow, bash|touch *|deny")
 			same(t, c.Agents["team/x"], Agent{
 				Description: "Use when: asked", Mode: "subagent", Prompt: "one\n---\ntwo", Temperature: &half,
-				Permission: []Rule{{"edit", "*", Deny, true}}, Options: map[string]any{"reasoningEffort": "high"},
+				Permission: []Rule{{"edit", "*", Deny, true, false}}, Options: map[string]any{"reasoningEffort": "high"},
 			})
 			same(t, c.Warnings, nil)
 		})

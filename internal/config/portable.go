@@ -11,8 +11,14 @@ func (c *Config) Portable() *Config {
 		DefaultAgent: c.DefaultAgent, Agents: c.Agents, SubagentDepth: c.SubagentDepth, MaxSubagents: c.MaxSubagents,
 		Permission: c.Permission, Instructions: c.Instructions, Skills: c.Skills,
 		Compaction: c.Compaction, ToolOutput: c.ToolOutput, Shell: c.Shell, Snapshot: c.Snapshot, ParkHours: c.ParkHours,
-		Sandbox: Sandbox{Image: c.Sandbox.Image, Hidden: c.Sandbox.Hidden},
-		MCP:     map[string]MCPServer{}, Hooks: map[string][]Hook{},
+		EnabledProviders: c.EnabledProviders, DisabledProviders: c.DisabledProviders, Providers: map[string]Provider{},
+		Sandbox: c.Sandbox.Strictures(), MCP: map[string]MCPServer{}, Hooks: map[string][]Hook{},
+	}
+	portable.Sandbox.Image = c.Sandbox.Image
+	for id, p := range c.Providers {
+		if len(p.Whitelist)+len(p.Blacklist) > 0 {
+			portable.Providers[id] = Provider{Whitelist: p.Whitelist, Blacklist: p.Blacklist}
+		}
 	}
 	portable.LSP, portable.Formatter = maps.Clone(c.LSP), maps.Clone(c.Formatter)
 	for name, server := range portable.LSP {

@@ -10,7 +10,7 @@ import (
 
 func TestEachFieldIsSentToAClusterOrKeptBackOnPurpose(t *testing.T) {
 	keptBack := []string{
-		"Providers", "EnabledProviders", "DisabledProviders", "Webhook", "WebSearch", "Sourcegraph", "Commands", "HookTimeout", "Pinned",
+		"Webhook", "WebSearch", "Sourcegraph", "Commands", "HookTimeout", "Pinned",
 	}
 	for field := range reflect.TypeFor[Config]().Fields() {
 		if !field.IsExported() || field.Tag.Get("json") == "-" {
@@ -36,7 +36,9 @@ func fill(v reflect.Value) {
 		}
 	case reflect.Map:
 		v.Set(reflect.MakeMap(v.Type()))
-		v.SetMapIndex(reflect.Zero(v.Type().Key()), reflect.Zero(v.Type().Elem()))
+		item := reflect.New(v.Type().Elem()).Elem()
+		fill(item)
+		v.SetMapIndex(reflect.Zero(v.Type().Key()), item)
 	case reflect.Slice:
 		v.Set(reflect.MakeSlice(v.Type(), 1, 1))
 	case reflect.Pointer:
@@ -56,9 +58,10 @@ func TestAClusterIsSentNoSecretOfAnExtension(t *testing.T) {
 	c := Config{
 		MCP: map[string]MCPServer{"docs": {URL: "https://canary", Headers: secret, Environment: secret, Command: []string{"canary"}}},
 		LSP: Programs[LanguageServer]{"go": {Env: secret}}, Formatter: Programs[Formatter]{"go": {Environment: secret}},
-		Plugins: []Plugin{{Module: "notify", Options: secret}},
-		Hooks:   map[string][]Hook{"event": {{Command: []string{"canary"}}}},
-		Sandbox: Sandbox{Backend: "canary", PassEnv: []string{"canary"}, Writable: []string{"canary"}, AllowHosts: []string{"canary"}},
+		Plugins:   []Plugin{{Module: "notify", Options: secret}},
+		Hooks:     map[string][]Hook{"event": {{Command: []string{"canary"}}}},
+		Sandbox:   Sandbox{Backend: "canary", PassEnv: []string{"canary"}, Writable: []string{"canary"}},
+		Providers: map[string]Provider{"p": {API: "canary", Env: []string{"canary"}, Options: map[string]any{"apiKey": "canary"}, Blacklist: []string{"m"}}},
 	}
 	sent, err := json.Marshal(c.Portable())
 	if err != nil || strings.Contains(string(sent), "canary") || !strings.Contains(string(sent), "docs") {

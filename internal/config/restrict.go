@@ -1,7 +1,9 @@
 package config
 
 import (
+	"cmp"
 	"encoding/json"
+	"math"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -84,17 +86,37 @@ func (l *loader) restrict(root *node) (rules *node) {
 		}
 		return false
 	})
-	l.keepHarmless(root.get("sandbox"), "sandbox", func(key string, value *node) bool {
-		if key == "hidden" {
-			*value = *union(l.user.get("sandbox", key), value)
-		}
-		return key == "hidden"
-	})
+	l.restrictSandbox(root.get("sandbox"))
 	for name, agent := range root.get("agent").members() {
 		rules = merge(rules, nest(l.takeRules(agent, name), "agent", name))
 		l.restrictAgent(name, agent)
 	}
 	return rules
+}
+
+func (l *loader) restrictSandbox(sandbox *node) {
+	l.keepHarmless(sandbox, "sandbox", func(key string, value *node) bool {
+		own := l.user.get("sandbox", key)
+		lowers := func(unset int) bool {
+			return number(value) > 0 && number(value) <= cmp.Or(limit(own, 0), float64(unset))
+		}
+		switch key {
+		case "hidden":
+			*value = *union(own, value)
+			return true
+		case "allow_hosts": // It narrows the user's list now, and needs trust to replace it.
+			var hosts []string
+			l.fail(value.decode(&hosts))
+			l.config.Sandbox.HostLimits = withLists(l.config.Sandbox.HostLimits, hosts)
+		case "max_processes":
+			return lowers(DefaultMaxProcesses)
+		case "max_output_mb":
+			return lowers(DefaultMaxOutputMB)
+		case "max_memory_mb":
+			return lowers(math.MaxInt32)
+		}
+		return false
+	})
 }
 
 // usersAgent is the agent that jobs start with, if the user has chosen it or given it settings.

@@ -12,6 +12,8 @@ import (
 	coveyv1 "github.com/covey-dev/covey/proto/covey/v1"
 )
 
+var authors = []config.Author{config.User, config.Checkout, config.Admin}
+
 // Match reports whether text fits a rule's pattern. See [wildcard.Match].
 func Match(pattern, text string) bool { return wildcard.Match(pattern, text) }
 
@@ -56,12 +58,15 @@ func (p Policy) Decide(permission, text string) Verdict {
 // Judge applies the ceiling, the rules and the approvals. A subject with unknown parts asks if a
 // rule that asks or denies could match it.
 func (p Policy) Judge(s Subject) Verdict {
-	own := s.lastMatch(p.Rules, false)
+	own := s.lastMatch(p.Rules, config.User)
 	if own.sure.Action == "" {
 		own.ask = &Verdict{Action: config.Ask}
 	}
-	added := s.lastMatch(p.Rules, true)
-	lists := []outcome{own, added, s.lastMatch(p.Ceiling, false), s.lastMatch(p.Ceiling, true)}
+	added, imposed := s.lastMatch(p.Rules, config.Checkout), s.lastMatch(p.Rules, config.Admin)
+	lists := []outcome{own, added, imposed}
+	for _, author := range authors {
+		lists = append(lists, s.lastMatch(p.Ceiling, author))
+	}
 	for _, list := range lists {
 		if list.sure.Action == config.Deny {
 			return Verdict{Action: config.Deny, Rule: list.sure}
@@ -72,7 +77,7 @@ func (p Policy) Judge(s Subject) Verdict {
 			return *list.mayDeny
 		}
 	}
-	ask := cmp.Or(own.ask, added.ask)
+	ask := cmp.Or(own.ask, added.ask, imposed.ask)
 	if ask == nil || slices.ContainsFunc(p.Approvals, s.approvedBy) {
 		return Verdict{Action: config.Allow, Rule: own.sure}
 	}
@@ -86,9 +91,9 @@ type outcome struct {
 	mayDeny *Verdict
 }
 
-func (s Subject) lastMatch(rules []config.Rule, untrusted bool) (out outcome) {
+func (s Subject) lastMatch(rules []config.Rule, author config.Author) (out outcome) {
 	for _, rule := range slices.Backward(rules) {
-		if rule.Untrusted != untrusted || rule.Permission != s.Permission && (s.Explicit || !Match(rule.Permission, s.Permission)) {
+		if rule.Author() != author || rule.Permission != s.Permission && (s.Explicit || !Match(rule.Permission, s.Permission)) {
 			continue
 		}
 		switch {
@@ -121,12 +126,12 @@ func (s Subject) matches(pattern string, action config.Action, match func(patter
 
 // Hidden reports whether rules deny every use of a permission, so that its tool is not offered.
 func Hidden(rules []config.Rule, permission string) bool {
-	return deniesAll(rules, permission, false) || deniesAll(rules, permission, true)
+	return slices.ContainsFunc(authors, func(author config.Author) bool { return deniesAll(rules, permission, author) })
 }
 
-func deniesAll(rules []config.Rule, permission string, untrusted bool) bool {
+func deniesAll(rules []config.Rule, permission string, author config.Author) bool {
 	for _, rule := range slices.Backward(rules) {
-		if rule.Untrusted == untrusted && Match(rule.Permission, permission) && (rule.Action != config.Deny || rule.Pattern == "*") {
+		if rule.Author() == author && Match(rule.Permission, permission) && (rule.Action != config.Deny || rule.Pattern == "*") {
 			return rule.Action == config.Deny
 		}
 	}

@@ -18,14 +18,18 @@ func ReadRules(rules []config.Rule) []*workerv1.ReadRule { return Policy{Rules: 
 
 // ReadRules is like the function of that name, and carries the ceiling's denials too.
 func (p Policy) ReadRules() []*workerv1.ReadRule {
-	picked := readList(slices.Concat([]config.Rule{{Permission: "read", Pattern: "*", Action: config.Ask}}, p.Rules), false)
+	picked := readList(slices.Concat([]config.Rule{{Permission: "read", Pattern: "*", Action: config.Ask}}, p.Rules), config.User)
 	ceiling := slices.Clone(p.Ceiling)
 	for i, rule := range ceiling {
 		if rule.Action == config.Ask {
 			ceiling[i].Action = config.Allow
 		}
 	}
-	for _, list := range [][]*workerv1.ReadRule{readList(p.Rules, true), readList(ceiling, false), readList(ceiling, true)} {
+	lists := [][]*workerv1.ReadRule{readList(p.Rules, config.Checkout), readList(p.Rules, config.Admin)}
+	for _, author := range authors {
+		lists = append(lists, readList(ceiling, author))
+	}
+	for _, list := range lists {
 		if slices.ContainsFunc(list, func(r *workerv1.ReadRule) bool { return r.GetAction() != string(config.Allow) }) {
 			picked = slices.Concat(picked, []*workerv1.ReadRule{{Action: nextList}}, list)
 		}
@@ -33,9 +37,9 @@ func (p Policy) ReadRules() []*workerv1.ReadRule {
 	return picked
 }
 
-func readList(rules []config.Rule, untrusted bool) (list []*workerv1.ReadRule) {
+func readList(rules []config.Rule, author config.Author) (list []*workerv1.ReadRule) {
 	for _, rule := range rules {
-		if rule.Untrusted != untrusted || !Match(rule.Permission, "read") {
+		if rule.Author() != author || !Match(rule.Permission, "read") {
 			continue
 		}
 		if rule.Pattern == "*" {

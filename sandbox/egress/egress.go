@@ -30,8 +30,8 @@ const maxConnections = 256
 
 // Proxy serves one sandbox.
 type Proxy struct {
-	// AllowHosts is the setting of that name.
-	AllowHosts []string
+	// AllowHosts are lists like the setting of that name. A host must pass each.
+	AllowHosts [][]string
 	// Upstream gives the caller's own proxy for a URL, or nil.
 	Upstream func(*url.URL) (*url.URL, error)
 	Resolve  func(ctx context.Context, host string) ([]netip.Addr, error)
@@ -39,14 +39,14 @@ type Proxy struct {
 }
 
 // New returns a proxy that uses the host's network, and chains to the proxy that env names.
-func New(allowHosts []string, env config.Env) *Proxy {
+func New(settings config.Sandbox, env config.Env) *Proxy {
 	get := func(name string) string { return cmp.Or(env.Get(name), env.Get(strings.ToUpper(name))) }
 	upstream := httpproxy.Config{
 		HTTPProxy: cmp.Or(get("http_proxy"), get("all_proxy")), HTTPSProxy: cmp.Or(get("https_proxy"), get("all_proxy")),
 		NoProxy: get("no_proxy") + "," + HostAlias,
 	}
 	return &Proxy{
-		AllowHosts: allowHosts,
+		AllowHosts: append([][]string{settings.AllowHosts}, settings.HostLimits...),
 		Upstream:   upstream.ProxyFunc(),
 		Resolve: func(ctx context.Context, host string) ([]netip.Addr, error) {
 			return net.DefaultResolver.LookupNetIP(ctx, "ip", host)

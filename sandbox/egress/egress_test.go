@@ -47,7 +47,13 @@ func newRig(t *testing.T, allow []string, env ...string) *rig {
 	}
 	ctx, stop := context.WithCancel(t.Context())
 	r := &rig{T: t, address: listener.Addr().String(), stop: stop}
-	proxy := New(allow, env)
+	// Each "&" begins another party's list.
+	lists := strings.Split(strings.Join(allow, " "), "&")
+	settings := config.Sandbox{AllowHosts: strings.Fields(lists[0])}
+	for _, list := range lists[1:] {
+		settings = settings.Tightened(config.Sandbox{AllowHosts: strings.Fields(list)})
+	}
+	proxy := New(settings, env)
 	proxy.Resolve = r.resolve
 	proxy.Dial = func(_ context.Context, _, address string) (net.Conn, error) {
 		r.mu.Lock()
@@ -124,6 +130,13 @@ func TestOnlyAllowedAddressesAreDialled(t *testing.T) {
 		{"", "[2001:db8::7]:80", "[2001:db8::7]:80"},
 		{"", "turncoat.example:80", "203.0.113.7:80"},
 		{"", "corp.example:80", ""},
+		{"* & public.example", "public.example:80", "203.0.113.7:80"},
+		{"* & public.example", "a.public.example:80", ""},
+		{"public.example & *", "a.public.example:80", ""},
+		{"*.example & public.example:443", "public.example:80", ""},
+		{"& corp.example", "corp.example:80", ""},
+		{"corp.example & *", "corp.example:80", ""},
+		{"* 10.0.0.0/8 & corp.example", "corp.example:80", "10.0.0.7:80"},
 		{"", "mixed.example:80", ""},
 		{"", "localhost:80", ""},
 		{"", HostAlias + ":80", ""},

@@ -23,11 +23,12 @@ func (p *Proxy) judge(ctx context.Context, host, port string, chained bool) ([]n
 	if host = strings.ToLower(strings.TrimSuffix(host, ".")); host == HostAlias {
 		host = "localhost"
 	}
-	named := slices.ContainsFunc(p.AllowHosts, func(entry string) bool { return names(entry, host, port) })
-	anyPublic := len(p.AllowHosts) == 0 || slices.Contains(p.AllowHosts, "*")
+	// unnamed keeps the lists that admit the host only as a public one, or by its address.
+	unnamed := lacking(p.AllowHosts, host, port)
+	named := len(unnamed) == 0
 	literal, err := netip.ParseAddr(host)
 	// A name that is not allowed is not looked up either, since a query can carry data out.
-	if !named && !anyPublic {
+	if slices.ContainsFunc(unnamed, func(list []string) bool { return len(list) > 0 && !slices.Contains(list, "*") }) {
 		return nil, refusal(host + " is not in sandbox.allow_hosts")
 	}
 	addresses := []netip.Addr{literal}
@@ -43,11 +44,18 @@ func (p *Proxy) judge(ctx context.Context, host, port string, chained bool) ([]n
 		switch address = unwrap(address); {
 		case forbidden(address):
 			return nil, refusal(fmt.Sprintf("%s is a link-local or metadata address, which no subagent may reach", address))
-		case private(address) && !named && !slices.ContainsFunc(p.AllowHosts, func(entry string) bool { return names(entry, address.String(), port) }):
+		case private(address) && len(lacking(unnamed, address.String(), port)) > 0:
 			return nil, refusal(fmt.Sprintf("%s is a private address; name %s in sandbox.allow_hosts to reach it", address, host))
 		}
 	}
 	return addresses, nil
+}
+
+// lacking returns the lists that do not name a host.
+func lacking(lists [][]string, host, port string) [][]string {
+	return slices.DeleteFunc(slices.Clone(lists), func(list []string) bool {
+		return slices.ContainsFunc(list, func(entry string) bool { return names(entry, host, port) })
+	})
 }
 
 // names reports whether an entry of AllowHosts, other than "*", covers a host and port.

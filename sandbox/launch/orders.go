@@ -37,5 +37,5 @@ func Confined(spec sandbox.Spec, memory int64, ownNetwork bool) (enter.Orders, *
 		return orders, nil
 	}
 	orders.Env, orders.Proxy = egress.Environment(orders.Env), egress.Address
-	return orders, egress.New(spec.Settings.AllowHosts, rules.Env)
+	return orders, egress.New(spec.Settings, rules.Env)
 }

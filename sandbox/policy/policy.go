@@ -19,15 +19,24 @@ type Policy struct {
 }
 
 // MaxTasks bounds a sandbox's processes and threads together.
-func (p Policy) MaxTasks() int { return positiveOr(p.Settings.MaxProcesses, 8192) }
+func (p Policy) MaxTasks() int {
+	return positiveOr(p.Settings.MaxProcesses, config.DefaultMaxProcesses)
+}
 
-// MaxMemoryBytes bounds the memory that a sandbox's commands use on a machine with total bytes.
+// MaxMemoryBytes bounds the memory that a sandbox's commands use on a machine with total bytes,
+// which are 0 if unknown. A setting can only lower it.
 func (p Policy) MaxMemoryBytes(total int64) int64 {
-	return positiveOr(int64(p.Settings.MaxMemoryMB)<<20, total/10*9)
+	most := total / 10 * 9
+	if set := int64(p.Settings.MaxMemoryMB) << 20; set > 0 && (set < most || total == 0) {
+		return set
+	}
+	return most
 }
 
 // MaxOutputBytes bounds what is kept of one command's output.
-func (p Policy) MaxOutputBytes() int64 { return positiveOr(int64(p.Settings.MaxOutputMB), 64) << 20 }
+func (p Policy) MaxOutputBytes() int64 {
+	return positiveOr(int64(p.Settings.MaxOutputMB), config.DefaultMaxOutputMB) << 20
+}
 
 func positiveOr[N int | int64](setting, fallback N) N { return cmp.Or(max(setting, 0), fallback) }
 

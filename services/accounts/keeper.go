@@ -38,7 +38,7 @@ func NewKeeper(s *store.Store, cfg *settings.Config) *Keeper {
 }
 
 // Strip leaves in a caller only what a cluster takes from its users, and puts the administrator's
-// sandbox and environment in place of the caller's.
+// sandbox and environment in place of the caller's, which can only tighten it.
 func (k *Keeper) Strip(caller *coveyv1.Caller) error {
 	given := &config.Config{}
 	if err := json.Unmarshal(caller.GetConfig(), given); err != nil {
@@ -46,9 +46,8 @@ func (k *Keeper) Strip(caller *coveyv1.Caller) error {
 	}
 	cfg := given.Portable()
 	own := cfg.Sandbox
-	cfg.Sandbox = k.sandbox.Sandbox
+	cfg.Sandbox = k.sandbox.Tightened(own)
 	cfg.Sandbox.Image = cmp.Or(own.Image, cfg.Sandbox.Image)
-	cfg.Sandbox.Hidden = slices.Compact(slices.Sorted(slices.Values(slices.Concat(cfg.Sandbox.Hidden, own.Hidden))))
 	caller.Environment = nil
 	for _, pair := range k.sandbox.Env() {
 		caller.Environment = append(caller.Environment, []byte(pair))
@@ -61,8 +60,16 @@ func (k *Keeper) Strip(caller *coveyv1.Caller) error {
 // Put implements job.Keeper. It stores no environment, as Get puts the administrator's back.
 func (k *Keeper) Put(ctx context.Context, root string, j *job.Job) error {
 	caller := proto.CloneOf(j.Caller)
-	var err error
-	if caller.Config, err = json.Marshal(j.Config.Portable()); err != nil {
+	cfg := &config.Config{} // not j's, which may have an account's settings in it
+	err := json.Unmarshal(caller.GetConfig(), cfg)
+	if err != nil {
+		return err
+	}
+	cfg.Sandbox.AllowHosts = nil // the administrator's
+	if cfg.Sandbox.Image == k.sandbox.Image {
+		cfg.Sandbox.Image = "" // also theirs, and not one that the policy need allow at the next turn
+	}
+	if caller.Config, err = json.Marshal(cfg.Portable()); err != nil {
 		return err
 	}
 	caller.Environment = nil
@@ -101,16 +108,34 @@ func (k *Keeper) Get(ctx context.Context, root string) (*job.Job, error) {
 	}
 }
 
-// equip gives a configuration an account's providers and endpoints, and returns their environment.
+// equip gives a configuration an account's providers and endpoints, less those that it turns off,
+// and returns their environment.
 func equip(cfg *config.Config, account settings.Account) config.Env {
-	cfg.Providers, cfg.Webhook, cfg.WebSearch, cfg.Sourcegraph = account.Providers, account.Webhook, account.WebSearch, account.Sourcegraph
+	providers := maps.Clone(account.Providers)
+	for id, p := range providers {
+		own := cfg.Providers[id]
+		p.Whitelist, p.Blacklist = common(p.Whitelist, own.Whitelist), slices.Concat(p.Blacklist, own.Blacklist)
+		providers[id] = p
+	}
+	cfg.Providers, cfg.Webhook, cfg.WebSearch, cfg.Sourcegraph = providers, account.Webhook, account.WebSearch, account.Sourcegraph
 	servers := map[string]config.MCPServer{}
 	maps.Copy(servers, cfg.MCP)
-	maps.Copy(servers, account.MCP)
+	for name, server := range account.MCP {
+		if servers[name].On() {
+			servers[name] = server
+		}
+	}
 	cfg.MCP = servers
 	cfg.Model, cfg.SmallModel = cmp.Or(cfg.Model, account.Model), cmp.Or(cfg.SmallModel, account.SmallModel)
 	// Any other provider would run on the worker's own cloud identity, or reach for its loopback.
-	// An empty list would mean all of them.
-	cfg.EnabledProviders = append(slices.Sorted(maps.Keys(account.Providers)), "")
+	cfg.EnabledProviders = common(append(slices.Sorted(maps.Keys(providers)), ""), cfg.EnabledProviders)
 	return settings.Pairs(account.Env)
+}
+
+// common returns what two lists both allow. An empty list allows all, so "" stands for nothing.
+func common(a, b []string) []string {
+	if len(a) == 0 || len(b) == 0 {
+		return slices.Concat(a, b)
+	}
+	return append(slices.DeleteFunc(slices.Clone(a), func(name string) bool { return !slices.Contains(b, name) }), "")
 }

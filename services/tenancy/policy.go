@@ -47,6 +47,7 @@ func matches(patterns []string, text string) bool {
 }
 
 // Apply brings a caller's configuration, which a client may have written as it liked, within the policy.
+// Applying it again changes nothing.
 func (p Policy) Apply(caller *coveyv1.Caller) error {
 	cfg := &config.Config{}
 	if err := json.Unmarshal(caller.GetConfig(), cfg); err != nil {
@@ -55,14 +56,9 @@ func (p Policy) Apply(caller *coveyv1.Caller) error {
 	if image := cfg.Sandbox.Image; image != "" && !matches(p.Images, image) {
 		return fmt.Errorf("the image %q is not in your tenant's policy.images", image)
 	}
-	// Rules marked untrusted can only tighten, and the last match wins: so these end every list.
-	rules := slices.Clone(p.Permission)
-	for i := range rules {
-		rules[i].Untrusted = true
-	}
-	cfg.Permission = append(cfg.Permission, rules...)
+	cfg.Permission = p.impose(cfg.Permission)
 	for name, agent := range cfg.Agents {
-		agent.Permission = append(agent.Permission, rules...)
+		agent.Permission = Policy{}.impose(agent.Permission) // every agent has those above
 		if len(p.Models) > 0 {
 			agent.Options = nil // they go into the request's body, where they could name another model
 		}
@@ -77,4 +73,14 @@ func (p Policy) Apply(caller *coveyv1.Caller) error {
 	var err error
 	caller.Config, err = json.Marshal(cfg)
 	return err
+}
+
+// impose puts the policy's rules in place of any that claim to be.
+func (p Policy) impose(rules []config.Rule) []config.Rule {
+	rules = slices.DeleteFunc(rules, func(rule config.Rule) bool { return rule.Imposed })
+	for _, rule := range p.Permission {
+		rule.Imposed = true
+		rules = append(rules, rule)
+	}
+	return rules
 }
