@@ -9,9 +9,8 @@ import (
 	"go.temporal.io/sdk/worker"
 )
 
-// A cluster's workflows outlive an upgrade, so every recorded history must replay. To add one:
-//
-//	go test ./services/embedded -record "$PWD/workflows/testdata/NAME.json"
+// A cluster's workflows outlive an upgrade, so every recorded history must replay.
+// `make fixtures` records this release's.
 func TestRecordedHistoriesReplay(t *testing.T) {
 	histories, _ := filepath.Glob("testdata/*.json")
 	if len(histories) == 0 {

@@ -34,6 +34,8 @@ type World struct {
 	// Context is the model's window, in tokens.
 	Context int
 	Vars    map[string]string
+	// Under is a command that runs covey's, such as one that makes a namespace. The daemon inherits from it.
+	Under []string
 }
 
 // New makes a world around the binaries in bin. Its checkout has one commit.
@@ -84,7 +86,8 @@ func (w *World) Env() config.Env {
 
 // Command prepares a covey command in the checkout.
 func (w *World) Command(ctx context.Context, args ...string) *exec.Cmd {
-	cmd := exec.CommandContext(ctx, filepath.Join(w.Bin, "covey"), args...)
+	words := slices.Concat(w.Under, []string{filepath.Join(w.Bin, "covey")}, args)
+	cmd := exec.CommandContext(ctx, words[0], words[1:]...)
 	cmd.Dir, cmd.Env = w.Repo, w.Env()
 	return cmd
 }

@@ -33,6 +33,9 @@ import (
 	"github.com/covey-dev/covey/sandbox/unconfined"
 )
 
+// Format is the version of what the folder holds: snapshots, views, layers and the journal.
+const Format = 1
+
 // Options say where a host finds its things.
 type Options struct {
 	// Dir holds the host's state. Only one host may use it at a time.

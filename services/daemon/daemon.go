@@ -111,6 +111,9 @@ func Run(ctx context.Context, opts Options) error {
 	log, jobs, models := sessionlog.New(events, bus.New()), &job.Vault{}, registry.New()
 	activities := &runner.Runner{Log: log, Live: log, Slots: log, Jobs: jobs, Models: models, Host: hostClient}
 	activities.Extensions = &extension.Pool{Local: true, Transport: models.Transport}
+	if err := tracing.Observe(ctx, activities); err != nil {
+		return fmt.Errorf("set up metrics: %w", err)
+	}
 	// Requests are served while Temporal starts. Only a wake waits for it.
 	connect := sync.OnceValues(func() (client.Client, error) {
 		server, err := (<-temporal)()

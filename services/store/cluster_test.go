@@ -148,7 +148,7 @@ func TestHeadsCoverSessionsAndWholeJobs(t *testing.T) {
 	})
 }
 
-func TestARoleWaitsForMigrationAndAcceptsALaterSchema(t *testing.T) {
+func TestARoleWaitsForMigrationAndAcceptsALaterSchemaThatAllowsIt(t *testing.T) {
 	url := storetest.Postgres(t)
 	s := sure(store.OpenPostgres(url))
 	defer s.Close()
@@ -165,4 +165,8 @@ func TestARoleWaitsForMigrationAndAcceptsALaterSchema(t *testing.T) {
 	sure(db.Exec(`INSERT INTO goose_db_version (version_id, is_applied) VALUES (999, TRUE)`))
 	succeed(s.CheckSchema(t.Context()))
 	succeed(s.Migrate(t.Context()))
+	sure(db.Exec(`UPDATE compatibility SET oldest_format = 999`))
+	if err := s.CheckSchema(t.Context()); err == nil || !strings.Contains(err.Error(), "upgrade Covey") {
+		t.Errorf("with a schema that shuts this release out: %v", err)
+	}
 }

@@ -62,21 +62,20 @@ func (s *Store) Migrate(ctx context.Context) error {
 }
 
 // CheckSchema fails unless PostgreSQL answers and has been migrated. A later release's schema will
-// do, since old and new processes share it during a rolling upgrade.
+// do unless it says otherwise, since old and new processes share it during a rolling upgrade.
 func (s *Store) CheckSchema(ctx context.Context) error {
-	provider, err := migrator(goose.DialectPostgres, s.writer.DB)
-	if err != nil {
-		return err
-	}
-	var stored int64
-	err = s.reader.QueryRowContext(ctx, `SELECT max(version_id) FROM `+goose.DefaultTablename).Scan(&stored)
+	var stored, oldest int64
+	const query = `SELECT max(version_id), (SELECT oldest_format FROM compatibility) FROM ` + goose.DefaultTablename
+	err := s.reader.QueryRowContext(ctx, query).Scan(&stored, &oldest)
 	const undefinedTable = "42P01"
 	if refused, ok := errors.AsType[*pgconn.PgError](err); err != nil && (!ok || refused.Code != undefinedTable) {
 		return fmt.Errorf("PostgreSQL: %w", err)
 	}
-	sources := provider.ListSources()
-	if needed := sources[len(sources)-1].Version; stored < needed {
-		return fmt.Errorf("the database has schema %d and this release needs %d: run `coveyd migrate`", stored, needed)
+	switch own := Format(); {
+	case stored < own:
+		return fmt.Errorf("the database has schema %d and this release needs %d: run `coveyd migrate`", stored, own)
+	case oldest > own:
+		return fmt.Errorf("the database has schema %d, which this release (schema %d) cannot use: upgrade Covey", stored, own)
 	}
 	return nil
 }

@@ -54,6 +54,13 @@ func OpenSQLite(ctx context.Context, path string) (*Store, error) {
 	return s, nil
 }
 
+// Format is the version of the database that this release writes: the number of its last migration.
+func Format() int64 {
+	files, _ := migrations.ReadDir("migrations")
+	number, _ := goose.NumericComponent(files[len(files)-1].Name()) // goose refuses to migrate if it has none
+	return number
+}
+
 func migrator(dialect goose.Dialect, db *sql.DB, options ...goose.ProviderOption) (*goose.Provider, error) {
 	files, err := fs.Sub(migrations, "migrations")
 	if err != nil {

@@ -50,6 +50,11 @@ CREATE TABLE approvals (
 
 -- The remaining tables are used by clusters only.
 
+-- One row. Releases share a database during an upgrade, so each accepts a later schema. A migration
+-- that would mislead them raises this to its own number.
+CREATE TABLE compatibility (oldest_format BIGINT NOT NULL);
+INSERT INTO compatibility (oldest_format) VALUES (1);
+
 -- What each job took from its caller, without secrets.
 CREATE TABLE callers (
     root_id TEXT PRIMARY KEY,
