@@ -20,6 +20,8 @@ import (
 const (
 	formatName = "covey-session"
 	version    = 1
+	// maxLineBytes has room for the largest message of the API, in base64.
+	maxLineBytes = 96 << 20
 )
 
 type header struct {
@@ -59,23 +61,28 @@ func Recognise(in *bufio.Reader) bool {
 // Read yields an archive's events. An error is the last item, and voids those before it.
 func Read(in io.Reader) iter.Seq2[*coveyv1.Event, error] {
 	return func(yield func(*coveyv1.Event, error) bool) {
-		if err := read(json.NewDecoder(in), func(event *coveyv1.Event) bool { return yield(event, nil) }); err != nil {
+		if err := read(in, func(event *coveyv1.Event) bool { return yield(event, nil) }); err != nil {
 			yield(nil, err)
 		}
 	}
 }
 
-func read(decoder *json.Decoder, yield func(*coveyv1.Event) bool) error {
+func read(in io.Reader, yield func(*coveyv1.Event) bool) error {
+	line := &io.LimitedReader{R: in, N: maxLineBytes}
+	decoder := json.NewDecoder(line)
 	var head header
 	if err := decoder.Decode(&head); err != nil || head.Format != formatName {
 		return errors.New("it is not a Covey export")
 	}
-	if head.Version != version {
-		return fmt.Errorf("it has format version %d, and this covey reads version %d", head.Version, version)
+	if head.Version < 1 || head.Version > version {
+		return fmt.Errorf("it has format version %d, and this covey reads up to version %d: upgrade Covey", head.Version, version)
 	}
 	for count := 0; ; count++ {
 		var raw json.RawMessage
-		if err := decoder.Decode(&raw); errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) {
+		line.N = maxLineBytes
+		if err := decoder.Decode(&raw); err != nil && line.N == 0 {
+			return fmt.Errorf("event %d is over the limit of %d MiB", count+1, maxLineBytes>>20)
+		} else if errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) {
 			return fmt.Errorf("it is cut short after %d events", count)
 		} else if err != nil {
 			return fmt.Errorf("event %d: %w", count+1, err)

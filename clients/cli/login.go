@@ -80,11 +80,11 @@ func (a *app) readToken() (string, error) {
 	if terminal, interactive := terminalFile(a.stdin); interactive {
 		typed, err = a.readHidden(terminal, "Token: ")
 	} else {
-		typed, err = io.ReadAll(io.LimitReader(a.stdin, maxKeyBytes))
+		typed, err = io.ReadAll(io.LimitReader(a.stdin, maxKeyBytes+1))
 	}
 	token := strings.TrimSpace(strings.TrimPrefix(string(typed), "\ufeff"))
-	if err == nil && (token == "" || strings.ContainsFunc(token, func(r rune) bool { return r <= ' ' || r > '~' })) {
-		err = errors.New("nothing was saved: a token is one word of ASCII")
+	if err == nil && (token == "" || len(typed) > maxKeyBytes || strings.ContainsFunc(token, func(r rune) bool { return r <= ' ' || r > '~' })) {
+		err = errors.New("nothing was saved: a token is one word of ASCII, up to 16 KB")
 	}
 	return token, err
 }

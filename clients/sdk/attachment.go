@@ -58,6 +58,15 @@ func AttachFiles(paths ...string) ([]*coveyv1.Attachment, error) {
 	return attachments, nil
 }
 
+// ReadFile reads a file of at most limit bytes, a whole number of MiB.
+func ReadFile(path string, limit int) ([]byte, error) {
+	data, err := readAtMost(path, limit+1)
+	if len(data) > limit {
+		return nil, fmt.Errorf("%s is over the limit of %d MiB", path, limit>>20)
+	}
+	return data, err
+}
+
 func readAtMost(path string, limit int) ([]byte, error) {
 	file, err := os.Open(path)
 	if err != nil {

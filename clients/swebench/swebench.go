@@ -38,9 +38,11 @@ type Prediction struct {
 	Error   string   `json:"error,omitempty"`
 }
 
+const maxFileBytes = 256 << 20
+
 // Read decodes a file of JSON lines.
 func Read[T any](path string) (items []T, err error) {
-	data, err := os.ReadFile(path)
+	data, err := sdk.ReadFile(path, maxFileBytes)
 	if err != nil {
 		return nil, err
 	}

@@ -2,7 +2,7 @@
 package targets
 
 import (
-	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -67,16 +67,22 @@ func (s Source) read() ([]string, error) {
 	if s.Stdin == nil {
 		return nil, errors.New("there are no targets: use --glob, --from or --units, or pipe them in")
 	}
-	data, err := io.ReadAll(io.LimitReader(s.Stdin, maxListBytes+1))
+	data, err := readList(s.Stdin)
 	if err != nil {
 		return nil, err
-	} else if len(data) > maxListBytes {
-		return nil, fmt.Errorf("the list of targets is over %d MB", maxListBytes>>20)
 	}
 	if text, isText := sdk.DecodeText(data); isText {
 		return distinct(split(text)), nil
 	}
 	return distinct(split(string(data))), nil
+}
+
+func readList(in io.Reader) ([]byte, error) {
+	data, err := io.ReadAll(io.LimitReader(in, maxListBytes+1))
+	if len(data) > maxListBytes {
+		return nil, fmt.Errorf("the list of targets is over %d MB", maxListBytes>>20)
+	}
+	return data, err
 }
 
 // split reads lines, or names that end in NUL as from `find -print0`.
@@ -120,11 +126,20 @@ func isFolder(name string) bool {
 }
 
 func (s Source) output(ctx context.Context, stdin io.Reader, command ...string) ([]byte, error) {
-	var stdout bytes.Buffer
 	cmd := exec.CommandContext(ctx, command[0], command[1:]...)
-	cmd.Dir, cmd.Env, cmd.Stdin, cmd.Stdout, cmd.Stderr = s.Dir, s.Env, stdin, &stdout, s.Stderr
-	if err := cmd.Run(); err != nil {
-		return stdout.Bytes(), fmt.Errorf("%s: %w", strings.Join(command, " "), err)
+	cmd.Dir, cmd.Env, cmd.Stdin, cmd.Stderr = s.Dir, s.Env, stdin, s.Stderr
+	stdout, err := cmd.StdoutPipe()
+	if err == nil {
+		err = cmd.Start()
 	}
-	return stdout.Bytes(), nil
+	var list []byte
+	if err == nil {
+		list, err = readList(stdout)
+		_ = stdout.Close() // This ends a command that has more to say.
+		err = cmp.Or(err, cmd.Wait())
+	}
+	if err != nil {
+		err = fmt.Errorf("%s: %w", strings.Join(command, " "), err)
+	}
+	return list, err
 }

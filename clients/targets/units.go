@@ -88,13 +88,13 @@ func (s Source) workspaces(ctx context.Context) (folders []string, err error) {
 
 func (s Source) workspacePatterns() ([]string, error) {
 	var pnpm, yarn struct{ Packages []string }
-	if data, err := os.ReadFile(filepath.Join(s.Dir, "pnpm-workspace.yaml")); !errors.Is(err, fs.ErrNotExist) {
+	if data, err := sdk.ReadFile(filepath.Join(s.Dir, "pnpm-workspace.yaml"), maxListBytes); !errors.Is(err, fs.ErrNotExist) {
 		if err = errors.Join(err, yaml.Unmarshal(data, &pnpm)); err != nil {
 			return nil, fmt.Errorf("pnpm-workspace.yaml: %w", err)
 		}
 		return pnpm.Packages, nil
 	}
-	data, err := os.ReadFile(filepath.Join(s.Dir, "package.json"))
+	data, err := sdk.ReadFile(filepath.Join(s.Dir, "package.json"), maxListBytes)
 	if err != nil {
 		return nil, err
 	}

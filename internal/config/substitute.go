@@ -62,17 +62,23 @@ func (l *loader) fill(s *source, text string, at position, path string) (filled 
 			allowed = false
 			return ""
 		}
+		if l.substituted > maxTextBytes {
+			return "" // The load has failed, and reading on could take minutes.
+		}
+		var content string
 		if scheme == "env" {
-			return l.env.Get(name)
-		}
-		content, err := readText(file)
-		if l.substituted += len(content); err != nil {
+			content = l.env.Get(name)
+			l.substituted += len(content)
+		} else if text, err := readText(file); err != nil {
 			l.fail(at.errorf(path, "{file:%s}: %v", name, err))
-		} else if l.substituted > maxTextBytes {
-			l.fail(at.errorf(path, "{file:} brings in more than the limit of %d MiB", maxTextBytes>>20))
-			return ""
+		} else {
+			content = strings.TrimSpace(text)
+			l.substituted += len(text)
 		}
-		return strings.TrimSpace(content)
+		if l.substituted > maxTextBytes {
+			l.fail(at.errorf(path, "{file:} and {env:} bring in more than the limit of %d MiB", maxTextBytes>>20))
+		}
+		return content
 	})
 	if !allowed {
 		l.withhold(at, path)

@@ -85,10 +85,12 @@ type Call struct {
 	warnings []string
 	stall    *time.Timer
 	begun    func()
+	events   int
 }
 
 // Alive notes that an event has arrived. Keep-alive comments are not events.
 func (c *Call) Alive() {
+	c.events++
 	c.begun()
 	c.awaitEvent()
 }
@@ -130,6 +132,7 @@ func (c *Client) attempt(ctx context.Context, req provider.Request, onDelta func
 	}
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
+	call.Reply.abort = cancel
 	failAfter := func(d time.Duration, message string) *time.Timer {
 		return time.AfterFunc(d, func() { cancel(&provider.Error{Failure: provider.Retry, Message: message}) })
 	}
@@ -150,7 +153,12 @@ func (c *Client) attempt(ctx context.Context, req provider.Request, onDelta func
 	})}
 
 	err := c.Protocol(ctx, call)
-	if err != nil || call.Reply.Finish == "" {
+	if err != nil || call.Reply.Finish == "" || call.Reply.size > maxReplyBytes {
+		// A stream whose only event is an error is a refusal, for which nobody is charged.
+		_, said := errors.AsType[*provider.Error](err)
+		if refused := call.events == 1 && said && ctx.Err() == nil; req.Wasted != nil && call.events > 0 && !refused {
+			req.Wasted(call.Reply.wasted(c.Target, req.InputTokens))
+		}
 		return nil, cmp.Or(context.Cause(ctx), refusal, err, errors.New("the stream ended before the reply did"))
 	}
 	reply := call.Reply.build(c.Target)

@@ -8,6 +8,8 @@ import (
 
 	"github.com/covey-dev/covey/internal/config"
 	"github.com/covey-dev/covey/internal/provider"
+	"github.com/covey-dev/covey/internal/tally"
+	"github.com/covey-dev/covey/internal/transcript"
 	coveyv1 "github.com/covey-dev/covey/proto/covey/v1"
 )
 
@@ -28,6 +30,9 @@ const (
 	Filtered = "content_filter"
 )
 
+// maxReplyBytes ends the stream of a server that ignores the limit on output.
+const maxReplyBytes = 32 << 20
+
 // Reply gathers a stream.
 type Reply struct {
 	// Finish stays empty until the provider says that the reply is whole.
@@ -37,7 +42,9 @@ type Reply struct {
 	Charged *float64
 
 	blocks  []*Block
+	size    int
 	onDelta func(coveyv1.DeltaKind, string)
+	abort   func(cause error)
 }
 
 // Block is a part of a reply that is still arriving.
@@ -69,6 +76,10 @@ func (r *Reply) Last(kind Kind) *Block {
 // Write adds text, reasoning or a piece of a call's arguments.
 func (b *Block) Write(text string) {
 	text = strings.ToValidUTF8(text, "\uFFFD")
+	if b.reply.size += len(text); b.reply.size > maxReplyBytes {
+		b.reply.abort(Fatalf("the reply is over the limit of %d MiB", maxReplyBytes>>20))
+		return
+	}
 	b.content.WriteString(text)
 	switch {
 	case text == "" || b.reply.onDelta == nil:
@@ -110,12 +121,26 @@ func (r *Reply) build(target *Target) *provider.Reply {
 		}
 		reply.Message.Parts = append(reply.Message.Parts, part)
 	}
+	r.bill(target)
+	return reply
+}
+
+// wasted is the usage of a reply that broke off. Providers count output only at the end, if at all.
+func (r *Reply) wasted(target *Target, input int) *coveyv1.Usage {
+	if tally.Tokens(&r.Usage) == r.Usage.OutputTokens {
+		r.Usage.InputTokens = int64(input)
+	}
+	r.Usage.OutputTokens = max(r.Usage.OutputTokens, int64((r.size+transcript.BytesPerToken-1)/transcript.BytesPerToken))
+	r.bill(target)
+	return &r.Usage
+}
+
+func (r *Reply) bill(target *Target) {
 	if r.Charged != nil {
 		r.Usage.Cost = *r.Charged
 	} else {
 		price(&r.Usage, target.Model.Cost)
 	}
-	return reply
 }
 
 func toolCall(block *Block, arguments string, cut bool) *coveyv1.ToolCall {
@@ -133,12 +158,13 @@ func toolCall(block *Block, arguments string, cut bool) *coveyv1.ToolCall {
 }
 
 // Ceiling is the most that a call can cost: its input at the dearest rate, and all the output allowed.
-func Ceiling(cost config.Cost, input, output int) (ceiling float64, known bool) {
+func Ceiling(cost config.Cost, input, output int) *coveyv1.Usage {
 	plain := &coveyv1.Usage{InputTokens: int64(input), OutputTokens: int64(output)}
 	cached := &coveyv1.Usage{CacheWriteTokens: int64(input), OutputTokens: int64(output)}
 	price(plain, cost)
 	price(cached, cost)
-	return max(plain.Cost, cached.Cost), !plain.Unpriced
+	plain.Cost = max(plain.Cost, cached.Cost)
+	return plain
 }
 
 func price(usage *coveyv1.Usage, cost config.Cost) {
