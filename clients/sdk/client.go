@@ -119,8 +119,14 @@ func (c *Client) StopDaemon(ctx context.Context) (openJobs int, err error) {
 	return int(stopped.GetOpenJobs()), nil
 }
 
-// Version is the version of the running program, as the Go toolchain stamped it.
+// version is set by the linker: see the Makefile.
+var version string
+
+// Version is the version of the running program, as make or else the Go toolchain stamped it.
 func Version() string {
+	if version != "" {
+		return version
+	}
 	if info, ok := debug.ReadBuildInfo(); ok && info.Main.Version != "" {
 		return info.Main.Version
 	}
