@@ -24,28 +24,31 @@ var (
 )
 
 // The seed fixes what is killed and after how long; what is under way by then is up to the machine.
+// Half of the kills wait for work to begin, and come sooner if they meet a phase in which their
+// victim has seldom died.
 func TestFaultCampaign(t *testing.T) {
 	t.Parallel()
-	kills := 0
-	for round := uint64(0); kills < *chaosKills && !t.Failed(); round++ {
+	count := &killCount{cells: map[cell]int{}}
+	for round := uint64(0); count.kills < *chaosKills && !t.Failed(); round++ {
 		t.Run(fmt.Sprint("round", round), func(t *testing.T) {
-			c := &campaign{user: newSerialUser(t), random: rand.New(rand.NewPCG(*chaosSeed, round))}
-			c.round()
-			kills += c.kills
+			(&campaign{newSerialUser(t), rand.New(rand.NewPCG(*chaosSeed, round)), count}).round()
 		})
 	}
-	t.Logf("%d kills", kills)
+	count.report(t)
 }
 
 type campaign struct {
 	*user
 	random *rand.Rand
-	kills  int
+	count  *killCount
 }
 
 var chaosJobs = []string{"root", "c0", "c1", "c2"}
 
-const chaosCycles = 3
+const (
+	chaosCycles = 3
+	thinking    = 3 * time.Millisecond
+)
 
 func (c *campaign) round() {
 	c.Context = 12_000
@@ -53,7 +56,7 @@ func (c *campaign) round() {
 	before, gitBefore := c.files(), c.gitState()
 
 	c.detach("root")
-	c.harass(func() bool { return c.Model.Sent("the-last-step") }, "resume")
+	c.harass(func() bool { return c.Model.Sent("the-last-step") }, "resume", func() {})
 	c.resume("root")
 	after := c.files()
 	for _, job := range chaosJobs {
@@ -67,15 +70,18 @@ func (c *campaign) round() {
 		c.t.Error("the job never compacted")
 	}
 
-	// A kill during a command can hide that command's last writes from undo.
-	withoutLogs := func(files map[string]string) map[string]string {
-		maps.DeleteFunc(files, func(name, _ string) bool { return strings.HasSuffix(name, ".log") })
-		return files
+	undone := func() bool { return len(c.sessions()["root"].GetUndone()) > 0 }
+	wholeOrNothing := func() {
+		if c.random.IntN(2) == 0 {
+			return // the same command, given again, must settle it too
+		}
+		c.covey("diff")
+		c.same("a crash in an undo or a redo", c.files(), map[bool]map[string]string{true: before, false: want}[undone()])
 	}
-	c.harass(func() bool { return len(c.sessions()["root"].GetUndone()) > 0 }, "undo")
-	c.same("undo", withoutLogs(c.files()), before)
-	c.harass(func() bool { return len(c.sessions()["root"].GetUndone()) == 0 }, "redo")
-	c.same("redo", withoutLogs(c.files()), withoutLogs(want))
+	c.harass(undone, "undo", wholeOrNothing)
+	c.same("undo", c.files(), before)
+	c.harass(func() bool { return !undone() }, "redo", wholeOrNothing)
+	c.same("redo", c.files(), want)
 	c.same("git's own files", c.gitState(), gitBefore)
 }
 
@@ -108,36 +114,65 @@ func (c *campaign) prepare() map[string]string {
 			steps = append(steps, s.All(s.Task("c0"), s.Task("c1"), s.Task("c2")), s.Write("sub/README.md", "changed"), s.Read("the-last-step"))
 			want["sub/README.md"] = "changed"
 		}
+		for i, step := range steps {
+			steps[i] = s.After(thinking, step)
+		}
 		c.Model.Script(job, steps...)
 	}
+	c.Model.Script(s.Aside, slices.Repeat([]s.Step{s.After(thinking, s.Say("Scripted notes"))}, 100)...)
 	return want
 }
 
 // harass starts a command again and again, each time killing something soon after, until done.
-func (c *campaign) harass(done func() bool, command string) {
+func (c *campaign) harass(done func() bool, command string, afterCrash func()) {
 	for try := 0; !done(); try++ {
 		if try == 60 { // on a busy machine every kill may come before any progress
 			c.covey(command)
 			return
 		}
 		c.api().Close() // the daemon is up before the clock starts
-		daemon := c.Daemon()
-		client, wait := c.start(command)
 		span := 250 * time.Millisecond
 		if command != "resume" {
-			span = 30 * time.Millisecond
+			span = 60 * time.Millisecond
 		}
-		time.Sleep(time.Duration(c.random.Int64N(int64(span) * int64(1+try/10))))
-		victims := [][]int{{daemon}, append(world.Descendants(daemon), daemon), world.Descendants(daemon), nil}[c.random.IntN(4)]
-		for _, pid := range append(victims, client.Process.Pid) {
+		delay := time.Duration(c.random.Int64N(int64(span) * int64(1+try/10)))
+		victim, aimed := victims[c.random.IntN(len(victims))], c.random.IntN(2) == 0
+		daemon, underWay := c.Daemon(), c.watchPhases()
+		client, wait := c.start(command)
+		if aimed {
+			within(8*span, func() bool { return len(underWay()) > 0 })
+			within(delay, func() bool { return c.count.wants(victim, underWay()) })
+		} else {
+			time.Sleep(delay)
+		}
+
+		c.must(syscall.Kill(daemon, syscall.SIGSTOP)) // so that the phase is that of the kill
+		workers := world.Descendants(daemon)
+		pids := map[string][]int{
+			"client": {client.Process.Pid}, "daemon": {daemon}, "worker": workers, "all": append([]int{client.Process.Pid, daemon}, workers...),
+		}[victim]
+		if slices.ContainsFunc(pids, world.Alive) {
+			c.count.add(victim, underWay())
+		}
+		// The client goes in any case, or it would start the next daemon and run the job to its end.
+		for _, pid := range append([]int{client.Process.Pid}, pids...) {
 			_ = syscall.Kill(pid, syscall.SIGKILL)
 		}
+		_ = syscall.Kill(daemon, syscall.SIGCONT)
 		wait()
-		c.eventually("the victims to go", func() bool { return !slices.ContainsFunc(victims, world.Alive) })
-		c.kills++
-		if command != "resume" {
+		c.eventually("the victims to go", func() bool { return !slices.ContainsFunc(pids, world.Alive) })
+		if slices.Contains(pids, daemon) {
+			afterCrash()
+		} else if command != "resume" {
 			c.settle(command)
 		}
+	}
+}
+
+// within returns as soon as something holds, or the time is up.
+func within(limit time.Duration, holds func() bool) {
+	for deadline := time.Now().Add(limit); time.Now().Before(deadline) && !holds(); {
+		time.Sleep(200 * time.Microsecond)
 	}
 }
 
@@ -165,10 +200,10 @@ func (c *campaign) checkCommands(job, log string) {
 	}
 }
 
-func (c *campaign) files() map[string]string    { return c.tree(false) }
-func (c *campaign) gitState() map[string]string { return c.tree(true) }
+func (c *user) files() map[string]string    { return c.tree(false) }
+func (c *user) gitState() map[string]string { return c.tree(true) }
 
-func (c *campaign) tree(ofGit bool) map[string]string {
+func (c *user) tree(ofGit bool) map[string]string {
 	files := map[string]string{}
 	c.must(fs.WalkDir(os.DirFS(c.Repo), ".", func(name string, entry fs.DirEntry, err error) error {
 		if err == nil && !entry.IsDir() && slices.Contains(strings.Split(name, "/"), ".git") == ofGit {
@@ -179,7 +214,7 @@ func (c *campaign) tree(ofGit bool) map[string]string {
 	return files
 }
 
-func (c *campaign) same(after string, got, want map[string]string) {
+func (c *user) same(after string, got, want map[string]string) {
 	c.t.Helper()
 	for _, name := range slices.Compact(slices.Sorted(slices.Values(slices.Concat(slices.Collect(maps.Keys(got)), slices.Collect(maps.Keys(want)))))) {
 		have, exists := got[name]

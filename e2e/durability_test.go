@@ -56,6 +56,24 @@ func TestAFanOutSurvivesTheLossOfTemporalsDatabase(t *testing.T) {
 	}
 }
 
+func TestAFanOutSurvivesDamageToTemporalsDatabaseWhileItRuns(t *testing.T) {
+	for name, damage := range map[string]func(string) error{
+		"deleted": os.Remove,
+		"corrupt": func(path string) error { return os.WriteFile(path, bytes.Repeat([]byte("junk"), 1<<18), 0o600) },
+	} {
+		t.Run(name, func(t *testing.T) {
+			u, gate := newUser(t), s.NewGate()
+			jobs, check := halfwayFanOut(u, gate)
+			_, wait := u.start("run", s.Prompt("root"))
+			u.awaitRequests(2, jobs...)
+			u.must(damage(filepath.Join(u.Env().RunDir(), "temporal", "temporal.db")))
+			gate.Open()
+			u.contains(wait().Stdout, s.Answer("root"))
+			check()
+		})
+	}
+}
+
 func TestAnAttachedClientCarriesItsJobThroughACrash(t *testing.T) {
 	u, gate := newUser(t), s.NewGate()
 	jobs, check := halfwayFanOut(u, gate)

@@ -55,7 +55,10 @@ func newSerialUser(t *testing.T) *user {
 	if err != nil {
 		t.Fatal(err)
 	}
+	u := &user{w, t}
+	w.Vars["GORACE"] = "atexit_sleep_ms=0 log_path=" + filepath.Join(w.Root, "race")
 	t.Cleanup(func() {
+		u.checkRaces()
 		if faults := w.Model.Faults(); len(faults) > 0 {
 			t.Errorf("the model refused requests: %q", faults)
 		}
@@ -66,7 +69,18 @@ func newSerialUser(t *testing.T) *user {
 			t.Error(err)
 		}
 	})
-	return &user{w, t}
+	return u
+}
+
+// checkRaces looks for the reports of programs built with -race. A client writes a file of its own,
+// and the daemon's log has the daemon's and the tool workers'.
+func (u *user) checkRaces() {
+	for _, path := range append(must(filepath.Glob(filepath.Join(u.Root, "race.*"))), sdk.LogPath(u.Env())) {
+		text, _ := os.ReadFile(path)
+		if _, report, found := bytes.Cut(text, []byte("WARNING: DATA RACE")); found {
+			u.t.Errorf("a data race, in %s:%.12000s", path, report)
+		}
+	}
 }
 
 func (u *user) must(err error) {

@@ -7,6 +7,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"io"
+	"maps"
 	"net/http"
 	"net/http/httptest"
 	"regexp"
@@ -44,9 +45,10 @@ type Model struct {
 	// Forget keeps only each job's last request, for long runs.
 	Forget bool
 
-	mu     sync.Mutex
-	jobs   map[string]*progress
-	faults []string
+	mu      sync.Mutex
+	jobs    map[string]*progress
+	faults  []string
+	serving map[*Request]bool
 }
 
 type progress struct {
@@ -61,7 +63,7 @@ type progress struct {
 
 // Start serves until Close.
 func Start() *Model {
-	m := &Model{jobs: map[string]*progress{}}
+	m := &Model{jobs: map[string]*progress{}, serving: map[*Request]bool{}}
 	m.Server = httptest.NewServer(http.HandlerFunc(m.serve))
 	return m
 }
@@ -91,6 +93,13 @@ func (m *Model) Count(job string) int {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	return m.job(job).count
+}
+
+// Serving returns the requests that await their reply.
+func (m *Model) Serving() []*Request {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	return slices.Collect(maps.Keys(m.serving))
 }
 
 // Faults lists the requests that were refused as invalid.
@@ -138,10 +147,11 @@ func (m *Model) serve(w http.ResponseWriter, r *http.Request) {
 
 	p, index, step := m.advance(request)
 	reply := step.Give(r.Context(), request)
-	if r.Context().Err() != nil {
+	m.mu.Lock()
+	if delete(m.serving, request); r.Context().Err() != nil {
+		m.mu.Unlock()
 		return
 	}
-	m.mu.Lock()
 	if p.next == index && (reply.Status != 0 || request.Job == Aside) {
 		p.next++
 	} else if p.next == index {
@@ -178,7 +188,7 @@ func (m *Model) advance(request *Request) (*progress, int, Step) {
 	if p.count++; m.Forget {
 		p.requests = nil
 	}
-	p.requests = append(p.requests, request)
+	p.requests, m.serving[request] = append(p.requests, request), true
 	if p.next < len(p.steps) {
 		return p, p.next, p.steps[p.next]
 	}

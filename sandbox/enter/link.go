@@ -174,14 +174,19 @@ type Complaint struct {
 func (c *Complaint) Write(p []byte) (int, error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	c.text = append(c.text, p[:min(len(p), 1024-len(c.text))]...)
+	c.text = append(c.text, p[:min(len(p), 8192-len(c.text))]...)
 	return len(p), nil
+}
+
+// Whole is all that was kept.
+func (c *Complaint) Whole() string {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return strings.ToValidUTF8(strings.TrimSpace(string(c.text)), "?")
 }
 
 // String is the first line.
 func (c *Complaint) String() string {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	line, _, _ := strings.Cut(strings.TrimSpace(string(c.text)), "\n")
-	return strings.ToValidUTF8(line, "?")
+	line, _, _ := strings.Cut(c.Whole(), "\n")
+	return line
 }

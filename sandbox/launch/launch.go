@@ -7,6 +7,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"log/slog"
 	"net"
 	"os"
 	"os/exec"
@@ -85,6 +86,9 @@ func Start(c Command) (*Worker, error) {
 		link.Close()
 		<-greeted
 		c.After()
+		if said := stderr.Whole(); said != "" {
+			slog.Warn("a sandbox complained", "output", said)
+		}
 		w.failure = fmt.Errorf("the sandbox ended: %s", cmp.Or(stderr.String(), cmd.ProcessState.String()))
 		close(w.done)
 	}()
