@@ -205,19 +205,20 @@ func (s *apiServer) testProduction(t *testing.T, certificate object) {
 	}
 }
 
-// load gives the server's own loader the files and variables that a role's pod would have.
-func (s *apiServer) load(t *testing.T, namespace string, role settings.Role) *settings.Config {
+// furnish writes under root the files that a role's pod would have, and returns its container and its
+// variables. The configuration names those files as they are under seenAt.
+func (s *apiServer) furnish(t *testing.T, namespace string, role settings.Role, root, seenAt string) (only object, env config.Env) {
 	var spec object
 	for name, workload := range s.workloads(t, namespace) {
 		if strings.HasPrefix(filepath.Base(name), "covey-"+string(role)) {
 			spec, namespace = at[object](workload, "spec", "template", "spec"), filepath.Dir(name)
 		}
 	}
-	root, only := t.TempDir(), at[object](spec, "containers", 0)
+	only = at[object](spec, "containers", 0)
 	data := func(kind, name string) map[string]string {
 		files := map[string]string{}
 		for key, value := range at[object](s.get(t, "/api/v1/namespaces/"+namespace+"/"+kind+"/"+name), "data") {
-			if files[key] = strings.ReplaceAll(value.(string), "/etc/covey", root+"/etc/covey"); kind == "secrets" {
+			if files[key] = strings.ReplaceAll(value.(string), "/etc/covey", seenAt+"/etc/covey"); kind == "secrets" {
 				plain, _ := base64.StdEncoding.DecodeString(value.(string))
 				files[key] = string(plain)
 			}
@@ -238,7 +239,6 @@ func (s *apiServer) load(t *testing.T, namespace string, role settings.Role) *se
 			must(t, os.MkdirAll(folder, 0o700), os.WriteFile(folder+"/"+name, []byte(content), 0o600))
 		}
 	}
-	var env config.Env
 	for _, variable := range at[[]any](only, "env") {
 		value := at[string](variable, "value")
 		if secret := at[object](variable, "valueFrom", "secretKeyRef"); secret != nil {
@@ -247,6 +247,13 @@ func (s *apiServer) load(t *testing.T, namespace string, role settings.Role) *se
 		value += map[string]string{"status.podIP": "192.0.2.1", "metadata.name": "pod"}[at[string](variable, "valueFrom", "fieldRef", "fieldPath")]
 		env = append(env, at[string](variable, "name")+"="+value)
 	}
+	return only, env
+}
+
+// load gives the server's own loader the files and variables that a role's pod would have.
+func (s *apiServer) load(t *testing.T, namespace string, role settings.Role) *settings.Config {
+	root := t.TempDir()
+	only, env := s.furnish(t, namespace, role, root, root)
 	c, err := settings.Load(root+at[string](only, "command", 3), settings.Role(at[string](only, "command", 1)), env)
 	must(t, err)
 	if role != settings.RoleMigrate {

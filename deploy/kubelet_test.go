@@ -9,7 +9,6 @@ import (
 	"os/exec"
 	"path/filepath"
 	"regexp"
-	"strings"
 	"sync"
 	"testing"
 	"time"
@@ -23,8 +22,8 @@ const node = "node-1"
 type kubelet struct {
 	*apiServer
 	pods string // the path of the namespace's pods
-	// claims is the folder that every volume claim of a host leads to.
-	claims string
+	// claims are the folders that the hosts' volume claims lead to.
+	claims map[string]string
 	// profile is the file of the default seccomp profile.
 	profile string
 }
@@ -39,7 +38,7 @@ func withoutNewMountCalls(t *testing.T) string {
 	return file
 }
 
-func startKubelet(t *testing.T, s *apiServer, pods, claims string) {
+func startKubelet(t *testing.T, s *apiServer, pods string, claims map[string]string) {
 	k := kubelet{s, pods, claims, withoutNewMountCalls(t)}
 	ctx, stop := context.WithCancel(context.Background())
 	var work sync.WaitGroup
@@ -127,12 +126,13 @@ func (k kubelet) arguments(spec object) ([]string, error) {
 		arguments = append(arguments, "--env", at[string](variable, "name")+"="+at[string](variable, "value"))
 	}
 	// The API server adds a volume for a service account's token, unless the pod declines it.
-	if volumes := at[[]any](spec, "volumes"); len(volumes) != 1 || !strings.HasPrefix(at[string](volumes, 0, "persistentVolumeClaim", "claimName"), "state-") {
+	volume := k.claims[at[string](spec, "volumes", 0, "persistentVolumeClaim", "claimName")]
+	if len(at[[]any](spec, "volumes")) != 1 || volume == "" {
 		return nil, errors.New("a sandbox may have its host's volume and no other")
 	}
 	for _, mount := range at[[]any](only, "volumeMounts") {
 		arguments = append(arguments, "--mount", fmt.Sprintf("type=bind,src=%s,dst=%s,ro=%t",
-			filepath.Join(k.claims, at[string](mount, "subPath")), at[string](mount, "mountPath"), at[bool](mount, "readOnly")))
+			filepath.Join(volume, at[string](mount, "subPath")), at[string](mount, "mountPath"), at[bool](mount, "readOnly")))
 	}
 	return append(arguments, at[string](only, "image")), nil
 }

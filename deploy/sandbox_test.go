@@ -35,20 +35,20 @@ func backendOf(host string) *kubernetes.Backend {
 }
 
 func TestMain(m *testing.M) {
-	podman.Enter()
+	podman.Enter("coveyd", "covey-worker")
 	// The suite starts this program as a host that it then kills.
 	sandboxtest.Main(m, sandboxtest.Subject{New: func(string) sandbox.Backend { return backendOf("covey-host-1") }})
 }
 
-// addHost makes a pod as the StatefulSet's controller would, but with its volume where this process has it.
-func (s *apiServer) addHost(t *testing.T, name string) (uid string) {
+// addHost makes a pod as the StatefulSet's controller would, but with its volume at a given path.
+func (s *apiServer) addHost(t *testing.T, name, mountPath string) (uid string) {
 	pod := at[object](s.get(t, "/apis/apps/v1/namespaces/covey-sandboxes/statefulsets/covey-host"), "spec", "template")
 	spec := at[object](pod, "spec")
 	at[object](pod, "metadata")["name"], spec["nodeName"] = name, node
 	spec["volumes"] = append(at[[]any](spec, "volumes"), object{"name": "state", "persistentVolumeClaim": object{"claimName": "state-" + name}})
 	for _, mount := range at[[]any](spec, "containers", 0, "volumeMounts") {
 		if at[string](mount, "name") == "state" {
-			mount.(object)["mountPath"] = volume()
+			mount.(object)["mountPath"] = mountPath
 		}
 	}
 	return at[string](s.post(t, sandboxPods, pod), "metadata", "uid")
@@ -72,21 +72,23 @@ func says(t *testing.T, err error, cause string) {
 
 func (s *apiServer) testSandboxes(t *testing.T) {
 	account := podman.Folder() + "/account"
-	must(t, os.Mkdir(volume(), 0o755), os.Mkdir(account, 0o700), os.WriteFile(account+"/ca.crt", s.authority, 0o600),
+	ownVolume := podman.Folder() + "/volume-2"
+	t.Cleanup(func() { podman.Run(t, "unshare", "rm", "-rf", volume(), ownVolume, account) })
+	must(t, os.Mkdir(ownVolume, 0o755), os.Mkdir(volume(), 0o755), os.Mkdir(account, 0o700), os.WriteFile(account+"/ca.crt", s.authority, 0o600),
 		os.WriteFile(account+"/namespace", []byte("covey-sandboxes"), 0o600),
 		os.WriteFile(account+"/token", []byte(s.tokenOf(t, "covey-sandboxes", "covey-host")), 0o600))
 	t.Setenv(serverVariable, s.address)
 	podman.Import(t, "covey-sandbox:next")
 	podman.Run(t, "tag", "covey-sandbox:next", "team/go:1")
-	startKubelet(t, s, sandboxPods, volume())
-	host, killedHost := s.addHost(t, "covey-host-0"), s.addHost(t, "covey-host-1")
+	startKubelet(t, s, sandboxPods, map[string]string{"state-covey-host-0": volume(), "state-covey-host-1": volume(), "state-covey-host-2": ownVolume})
+	host, killedHost := s.addHost(t, "covey-host-0", volume()), s.addHost(t, "covey-host-1", volume())
 	backend := backendOf("covey-host-0")
 	defer backend.Close()
 
+	if abilities, err := backend.Probe(t.Context()); err != nil || !abilities.Overlays {
+		t.Fatalf("a pod has %+v: %v", abilities, err)
+	}
 	t.Run("conformance", func(t *testing.T) {
-		if abilities, err := backend.Probe(t.Context()); err != nil || !abilities.Overlays {
-			t.Fatalf("a pod has %+v: %v", abilities, err)
-		}
 		sandboxtest.Run(t, sandboxtest.Subject{
 			New: func(string) sandbox.Backend { return backend }, Folder: volume(),
 			Lacks: []sandboxtest.Ability{sandboxtest.HostDisk, sandboxtest.UserFolders, sandboxtest.HostNetwork},
@@ -139,6 +141,7 @@ func (s *apiServer) testSandboxes(t *testing.T) {
 		_, err := backend.Start(t.Context(), sandboxtest.Spec(t, ""))
 		says(t, err, "not on the host's volume")
 	})
+	t.Run("coveyd serves as a host", func(t *testing.T) { s.testHost(t, "covey-host-2", ownVolume, account) })
 	t.Run("a host collects what its last life left, and leaves nothing at its close", func(t *testing.T) {
 		if len(s.sandboxesOf(t, killedHost)) == 0 {
 			t.Skip("the conformance suite, which kills a host, was not run")

@@ -40,26 +40,31 @@ setpriv --reuid=nobody --regid=nogroup --clear-groups "$@"
 exit`
 
 // Enter is called first in TestMain. If the tests were asked for, it runs them anew with settings that
-// keep podman to a temporary folder, and exits.
-func Enter() {
+// keep podman to a temporary folder, and exits. If COVEY_TEST_BIN is set, Folder gets these of its programs.
+func Enter(programs ...string) {
 	if os.Getenv("COVEY_TEST_CLUSTER") != "1" || Folder() != "" {
 		return
 	}
-	if err := rerun(); err != nil {
+	if err := rerun(programs); err != nil {
 		fmt.Fprintln(os.Stderr, err)
 		os.Exit(1)
 	}
 	os.Exit(0)
 }
 
-func rerun() error {
+func rerun(programs []string) error {
 	folder, err := os.MkdirTemp("/var/tmp", "covey-")
 	if err != nil {
 		return err
 	}
 	defer os.RemoveAll(folder)
-	program, err := os.ReadFile("/proc/self/exe")
-	if err := errors.Join(err, os.WriteFile(folder+"/test", program, 0o755), configure(folder), os.Chmod(folder, 0o755)); err != nil {
+	err = errors.Join(copyProgram("/proc/self/exe", folder+"/test"), configure(folder), os.Chmod(folder, 0o755))
+	for _, name := range programs {
+		if bin := os.Getenv("COVEY_TEST_BIN"); bin != "" {
+			err = errors.Join(err, copyProgram(filepath.Join(bin, name), filepath.Join(folder, name)))
+		}
+	}
+	if err != nil {
 		return err
 	}
 	arguments := slices.DeleteFunc(os.Args[1:], func(flag string) bool { return strings.HasPrefix(flag, "-test.testlogfile") })
@@ -78,6 +83,11 @@ func rerun() error {
 		release(folder, env)
 	}
 	return err
+}
+
+func copyProgram(from, to string) error {
+	program, err := os.ReadFile(from)
+	return errors.Join(err, os.WriteFile(to, program, 0o755))
 }
 
 // release removes the files that the user's other ids own, and ends the process that podman leaves.
