@@ -166,7 +166,7 @@ func (r *run) read() (result *coveyv1.ToolResult, err error) {
 		if call.Tool == "grep" || call.Tool == "glob" {
 			if candidates, err = r.candidates(r.ctx, call); err != nil {
 				return err
-			} else if candidates == nil {
+			} else if candidates == nil || len(candidates.Through) > 0 {
 				release, err := r.index.Admit(r.ctx)
 				if err != nil {
 					return err

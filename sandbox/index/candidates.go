@@ -11,21 +11,26 @@ import (
 	workerv1 "github.com/covey-dev/covey/proto/covey/worker/v1"
 )
 
-// maxCandidates is the number past which the worker had better walk.
-const maxCandidates = 2000
+const (
+	// maxCandidates is the number past which the worker had better walk.
+	maxCandidates = 2000
+	// firstFew are offered when there are more. They usually hold all the results that a search shows.
+	firstFew = 256
+)
 
 // A search is one call of grep or glob.
 type search struct {
 	scope     string // The folder searched, as "" or "a/b/".
 	glob      *glob
-	query     *query // Nil for the glob tool.
+	query     *query // Nil if any content will do.
 	literals  []*literal
 	differing []string
+	through   string // If set, the candidates stop here.
 }
 
 // Candidates returns paths, relative to the root, such that all that a call of grep or glob would
 // report in an agent's view lies at or below one of them. They may be folders, links, ignored or
-// missing. It returns nil when it cannot help, and an error only when ctx ends.
+// missing. Of very many it gives the first. It returns nil when it cannot help, and an error only when ctx ends.
 //
 // directory is the agent's working directory. differing holds each path, relative to the root, at
 // or below which the view may differ from the checkout.
@@ -39,14 +44,14 @@ func (ix *Index) Candidates(ctx context.Context, tool, arguments, directory stri
 		return nil, ctx.Err()
 	}
 	slices.Sort(paths)
-	candidates := &workerv1.Candidates{}
+	candidates := &workerv1.Candidates{Through: []byte(s.through)}
 	for _, path := range slices.Compact(paths) {
 		candidates.Paths = append(candidates.Paths, []byte(path))
 	}
 	return candidates, nil
 }
 
-// parseSearch returns nil for a call that the index cannot narrow, or that the worker will reject.
+// parseSearch returns nil for a call that is not a search of the checkout.
 func parseSearch(root, tool, arguments, directory string, differing []string) *search {
 	var given map[string]any // A struct would take "Pattern" for "pattern", which the worker does not.
 	if json.Unmarshal([]byte(arguments), &given) != nil {
@@ -60,9 +65,7 @@ func parseSearch(root, tool, arguments, directory string, differing []string) *s
 	case "glob":
 		include = pattern
 	case "grep":
-		if s.query, s.literals = parsePattern(pattern); s.query == nil {
-			return nil
-		}
+		s.query, s.literals = parsePattern(pattern)
 	default:
 		return nil
 	}
@@ -80,7 +83,10 @@ func parseSearch(root, tool, arguments, directory string, differing []string) *s
 	return s
 }
 
-var errNotListed = errors.New("the folder is not one that the tree knows")
+var (
+	errNotListed = errors.New("the folder is not one that the tree knows")
+	errTooMany   = errors.New("too many paths differ or are unlisted")
+)
 
 func (ix *Index) candidates(ctx context.Context, s *search) ([]string, error) {
 	var paths []string
@@ -108,15 +114,16 @@ func (ix *Index) candidates(ctx context.Context, s *search) ([]string, error) {
 		matching, err := ix.matching(ctx, s)
 		return append(paths, matching...), errors.Join(err, ix.ctx.Err()) // A closed index has forgotten its files.
 	}
+	others := len(paths)
 	ix.tree.Paths(folder, func(prefix, name string) bool {
 		if s.glob.matches(prefix[len(s.scope):], name) {
 			paths = append(paths, prefix+name)
 		}
-		return len(paths) <= maxCandidates
+		if len(paths)-others == firstFew {
+			s.through = prefix + name
+		}
+		return s.through == ""
 	})
-	if len(paths) > maxCandidates {
-		return nil, errTooMany
-	}
 	return paths, nil
 }
 

@@ -127,6 +127,8 @@ func (c *checkout) candidates(call call, differing ...string) string {
 		return err.Error()
 	} else if candidates == nil {
 		return "walk"
+	} else if len(candidates.Through) > 0 {
+		return "the first"
 	}
 	var paths []string
 	for _, path := range candidates.Paths {

@@ -51,8 +51,8 @@ func TestCandidatesAreFew(t *testing.T) {
 		{call{"grep", `Alpha`, "", ""}, []string{".gitignore"}, ".gitignore a.go e.o out"},
 		{call{"glob", `**/*.go`, "", ""}, nil, "a.go src/b.go"},
 		{call{"glob", `src/*`, "", ""}, nil, "src/b.go src/c.md"},
-		{call{"grep", `\w+|beta`, "", ""}, nil, "walk"},
-		{call{"grep", `(?x) b e t a`, "", ""}, nil, "walk"},
+		{call{"grep", `\w+|beta`, "src", ""}, nil, "src/b.go src/c.md"},
+		{call{"grep", `(?x) b e t a`, "", "*.go"}, nil, "a.go src/b.go"},
 		{call{"grep", `Alpha`, "out", ""}, nil, "walk"},
 		{call{"grep", `Alpha`, "a.go", ""}, nil, "walk"},
 		{call{"grep", `Alpha`, "..", ""}, nil, "walk"},
@@ -79,7 +79,7 @@ func TestFiltersRuleOutMostFiles(t *testing.T) {
 			t.Errorf("%s: %d files must be read", pattern, len(suspects))
 		}
 	}
-	c.expect("common", "walk")
+	c.expect("common", "the first")
 }
 
 func TestTextIsFoundAcrossChunks(t *testing.T) {

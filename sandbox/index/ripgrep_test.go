@@ -25,7 +25,7 @@ func needRipgrep(t *testing.T) {
 // returns whether that showed anything.
 func (c *checkout) compare(pattern string) (telling bool) {
 	candidates := strings.Fields(c.candidates(call{Tool: "grep", Pattern: pattern}))
-	if slices.Contains(candidates, "walk") {
+	if slices.Contains(candidates, "first") {
 		return false
 	}
 	rg := exec.Command("rg", "--no-config", "--crlf", "-j1", "-l", "-e", pattern, ".")

@@ -3,18 +3,12 @@ package index
 import (
 	"bytes"
 	"context"
-	"errors"
 	"runtime"
 	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
-
-	"golang.org/x/sync/errgroup"
 )
-
-// errTooMany says that a walk would be about as fast as visiting the candidates.
-var errTooMany = errors.New("too many candidates")
 
 // A literal is a text that a pattern needs.
 type literal struct {
@@ -90,21 +84,22 @@ func (v *verifier) mayMatch(path string) (may bool) {
 	return may || !ok
 }
 
-// verify returns those of paths that hold the search's query. It gives up as soon as it is plain
-// that there will be too many.
+// verify returns those of the sorted paths that hold the search's query. Once it is plain that there
+// will be too many it stops, and sets s.through.
 func (ix *Index) verify(ctx context.Context, s *search, paths []string) ([]string, error) {
 	var next atomic.Int64
+	var enough atomic.Bool
 	var mu sync.Mutex
 	var kept []string
-	workers, ctx := errgroup.WithContext(ctx)
+	var workers sync.WaitGroup
 	for range min(runtime.GOMAXPROCS(0), 1+len(paths)/64, 16) {
-		workers.Go(func() error {
+		workers.Go(func() {
 			v := verifier{query: s.query, literals: s.literals}
-			for n := int(next.Add(1)); n <= len(paths); n = int(next.Add(1)) {
-				if err := ctx.Err(); err != nil {
-					return err
-				}
-				if !v.mayMatch(ix.tree.Root() + "/" + paths[n-1]) {
+			for ctx.Err() == nil && !enough.Load() {
+				n := int(next.Add(1))
+				if n > len(paths) {
+					return
+				} else if !v.mayMatch(ix.tree.Root() + "/" + paths[n-1]) {
 					continue
 				}
 				if e, ok := ix.tree.Stat(paths[n-1]); !ok || !e.Mode.IsRegular() {
@@ -114,13 +109,18 @@ func (ix *Index) verify(ctx context.Context, s *search, paths []string) ([]strin
 				kept = append(kept, paths[n-1])
 				count := len(kept)
 				mu.Unlock()
-				if count > maxCandidates || count > maxCandidates/8 && count*len(paths)/n > 4*maxCandidates {
-					return errTooMany
+				if count > maxCandidates || count > firstFew && count*len(paths)/n > maxCandidates {
+					enough.Store(true)
 				}
 			}
-			return nil
 		})
 	}
-	err := workers.Wait()
-	return kept, err
+	workers.Wait()
+	if err := ctx.Err(); err != nil {
+		return nil, err
+	}
+	if read := int(next.Load()); read < len(paths) {
+		s.through = paths[read-1]
+	}
+	return kept, nil
 }

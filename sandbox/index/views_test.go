@@ -1,6 +1,7 @@
 package index
 
 import (
+	"fmt"
 	"os"
 	"path/filepath"
 	"strings"
@@ -115,5 +116,46 @@ func CheckViews(t *testing.T, worker Worker) {
 	})
 	if telling < 50 {
 		t.Errorf("only %d searches were narrowed and matched", telling)
+	}
+}
+
+// CheckFirstFew fails if a worker that is given only the first of very many candidates returns
+// anything but what a walk does.
+func CheckFirstFew(t *testing.T, worker Worker) {
+	needRipgrep(t)
+	c := newCheckout(t)
+	// These sort on either side of a slash.
+	names := []string{"a", "a.b", "a0", "a-b", "b"}
+	for i := range maxCandidates + 500 {
+		c.write(fmt.Sprintf("%s/%s/%s%d.go", names[i%5], names[i/5%5], names[i/25%5], i), fmt.Sprintf("common %d;\n", i))
+	}
+	c.open(0)
+	c.build()
+	view := filepath.Join(c.root, "../view")
+	c.sh(`cp -al . "$1"`, view)
+	var differing []string
+	partial := 0
+	rapid.Check(t, func(t *rapid.T) {
+		path := joined(names, 2, 3, "/").Draw(t, "path") + rapid.SampledFrom([]string{".go", "/new.go"}).Draw(t, "name")
+		if writeFile(view+"/"+path, "common 7;\ncommon 77;") == nil {
+			differing = append(differing, filepath.Dir(path))
+		}
+		call := call{Tool: "grep", Path: rapid.SampledFrom([]string{"", "", "a", "a.b"}).Draw(t, "folder")}
+		if call.Pattern = rapid.SampledFrom([]string{"common", `\d;`, `[0-6];`, `common \d*77;`, `\d77;`, "*.go", "*7.go"}).Draw(t, "pattern"); call.Pattern[0] == '*' {
+			call.Tool = "glob"
+		}
+		candidates, err := c.index.Candidates(t.Context(), call.Tool, call.arguments(), c.root, differing)
+		c.must(err)
+		request := &workerv1.RunRequest{Call: &workerv1.Call{Tool: call.Tool, Arguments: call.arguments()}}
+		want := worker(view, c.env(), request)
+		request.Candidates = candidates
+		if got := worker(view, c.env(), request); got != want {
+			t.Fatalf("%+v through %q gives\n%s\nbut a walk gives\n%s", call, candidates.GetThrough(), got, want)
+		} else if len(candidates.GetThrough()) > 0 {
+			partial++
+		}
+	})
+	if partial < 10 {
+		t.Errorf("only %d searches were given the first few", partial)
 	}
 }

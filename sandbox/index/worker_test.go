@@ -1,6 +1,7 @@
 package index_test
 
 import (
+	"context"
 	"testing"
 
 	workerv1 "github.com/covey-dev/covey/proto/covey/worker/v1"
@@ -9,9 +10,11 @@ import (
 	"github.com/covey-dev/covey/workers/tools/workspace"
 )
 
-func TestCandidatesNeverChangeTheWorkersResults(t *testing.T) {
-	index.CheckViews(t, func(project string, env []string, request *workerv1.RunRequest) string {
-		worker := server.New(workspace.Workspace{Project: project, Directory: project, Env: env})
-		return worker.Call(t.Context(), request, nil).GetResult().GetOutput()
-	})
+func work(project string, env []string, request *workerv1.RunRequest) string {
+	worker := server.New(workspace.Workspace{Project: project, Directory: project, Env: env})
+	return worker.Call(context.Background(), request, nil).GetResult().GetOutput()
 }
+
+func TestCandidatesNeverChangeTheWorkersResults(t *testing.T) { index.CheckViews(t, work) }
+
+func TestTheFirstOfManyCandidatesGiveTheResultsOfAWalk(t *testing.T) { index.CheckFirstFew(t, work) }

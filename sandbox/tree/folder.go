@@ -1,6 +1,7 @@
 package tree
 
 import (
+	"maps"
 	"slices"
 	"strings"
 
@@ -98,4 +99,21 @@ func (f *folder) each(visit func(*folder)) {
 	for _, sub := range f.folders {
 		sub.each(visit)
 	}
+}
+
+// inOrder is Tree.Paths for f. It reports whether visit wants more.
+func (f *folder) inOrder(visit func(prefix, name string) bool) bool {
+	folders := slices.SortedFunc(maps.Values(f.folders), func(a, b *folder) int { return strings.Compare(a.prefix, b.prefix) })
+	for files := f.files; len(files)+len(folders) > 0; {
+		var more bool
+		if len(folders) == 0 || len(files) > 0 && files[0].name < folders[0].prefix[len(f.prefix):] {
+			more, files = visit(f.prefix, files[0].name), files[1:]
+		} else {
+			more, folders = folders[0].inOrder(visit), folders[1:]
+		}
+		if !more {
+			return false
+		}
+	}
+	return true
 }

@@ -59,18 +59,13 @@ func (t *Tree) folderAt(path string) *folder {
 	return f.folders[name]
 }
 
-// Paths calls visit with the folder, as "" or "a/b/", and the name of each file below a folder, in
-// no order and much faster than FilesIn, until visit returns false. visit must not call the tree.
+// Paths calls visit with the folder, as "" or "a/b/", and the name of each file below a folder, in the
+// order of their paths and much faster than FilesIn, until visit returns false. visit must not call the tree.
 func (t *Tree) Paths(path string, visit func(prefix, name string) bool) {
 	t.mu.RLock()
 	defer t.mu.RUnlock()
-	more := true
 	if top := t.folderAt(path); top != nil {
-		top.each(func(f *folder) {
-			for i := 0; more && i < len(f.files); i++ {
-				more = visit(f.prefix, f.files[i].name)
-			}
-		})
+		top.inOrder(visit)
 	}
 }
 

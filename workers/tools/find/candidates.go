@@ -14,11 +14,11 @@ import (
 // of the request's candidates. If given is false, the whole folder must be walked.
 func (s *search) candidates(ctx context.Context) (files []string, given bool, err error) {
 	prefix, inside := workspace.Within(s.call.Resolve(s.call.Project), s.folder)
-	if s.call.Request.GetCandidates() == nil || !inside || s.file != "" {
+	if s.offered == nil || !inside || s.file != "" {
 		return nil, false, nil
 	}
 	var folders []string
-	for _, candidate := range s.call.Request.GetCandidates().GetPaths() {
+	for _, candidate := range s.offered.GetPaths() {
 		if _, above := workspace.Within(string(candidate), prefix); above {
 			return nil, false, nil
 		}
@@ -37,8 +37,23 @@ func (s *search) candidates(ctx context.Context) (files []string, given bool, er
 		inFolders, err = s.list(ctx, folders, "--files")
 		files = append(files, inFolders...)
 	}
+	if s.partial = len(s.offered.GetThrough()) > 0; s.partial {
+		last := string(s.offered.GetThrough())
+		files = slices.DeleteFunc(files, func(path string) bool { return filepath.Join(prefix, path) > last })
+	}
 	slices.Sort(files)
 	return slices.Compact(files), true, err
+}
+
+// whole returns what find gives. If the first candidates gave no more than can be shown, later files
+// might add to that, so it has find walk.
+func whole[T any](s *search, find func() ([]T, error)) ([]T, error) {
+	found, err := find()
+	if err != nil || !s.partial || len(found) > maxResults {
+		return found, err
+	}
+	s.offered, s.partial = nil, false
+	return find()
 }
 
 func among(only []string, path string) bool {

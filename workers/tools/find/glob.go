@@ -17,6 +17,21 @@ func Glob(ctx context.Context, call *workspace.Call, args tools.GlobArgs) (works
 	if err != nil {
 		return workspace.Result{}, err
 	}
+	paths, err := whole(s, func() ([]string, error) { return s.glob(ctx) })
+	if err != nil || len(paths) == 0 {
+		return workspace.Result{Output: "No files found. Ignored files are skipped, unless path is in an ignored folder."}, err
+	}
+	var out strings.Builder
+	for _, path := range paths[:min(len(paths), maxResults)] {
+		out.WriteString(filepath.Join(s.folder, path) + "\n")
+	}
+	if len(paths) > maxResults {
+		fmt.Fprintf(&out, "(Only the first %d are shown. Narrow the pattern or the path.)\n", maxResults)
+	}
+	return workspace.Result{Output: out.String()}, nil
+}
+
+func (s *search) glob(ctx context.Context) ([]string, error) {
 	var paths []string
 	candidates, given, err := s.candidates(ctx)
 	switch {
@@ -34,15 +49,5 @@ func Glob(ctx context.Context, call *workspace.Call, args tools.GlobArgs) (works
 	default:
 		paths, err = s.list(ctx, nil, "--files")
 	}
-	if err != nil || len(paths) == 0 {
-		return workspace.Result{Output: "No files found. Ignored files are skipped, unless path is in an ignored folder."}, err
-	}
-	var out strings.Builder
-	for _, path := range paths[:min(len(paths), maxResults)] {
-		out.WriteString(filepath.Join(s.folder, path) + "\n")
-	}
-	if len(paths) > maxResults {
-		fmt.Fprintf(&out, "(Only the first %d are shown. Narrow the pattern or the path.)\n", maxResults)
-	}
-	return workspace.Result{Output: out.String()}, nil
+	return paths, err
 }

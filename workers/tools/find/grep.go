@@ -34,7 +34,7 @@ func Grep(ctx context.Context, call *workspace.Call, args tools.GrepArgs) (works
 	if err != nil {
 		return workspace.Result{}, err
 	}
-	matches, err := s.grep(ctx, []string{"--crlf", "--regexp", args.Pattern})
+	matches, err := whole(s, func() ([]match, error) { return s.grep(ctx, []string{"--crlf", "--regexp", args.Pattern}) })
 	if err != nil || len(matches) == 0 {
 		return workspace.Result{Output: "No matches. Files that are ignored, binary or guarded by a read rule are skipped."}, err
 	}
@@ -71,6 +71,8 @@ func (s *search) grep(ctx context.Context, expression []string) (matches []match
 		if candidates, err = s.list(ctx, nil, append(expression, "--files-with-matches")...); err != nil || len(candidates) == 0 {
 			return nil, err
 		}
+	}
+	if !given || s.partial {
 		size = maxResults + 1
 	}
 	err = inBatches(slices.DeleteFunc(candidates, guarded), size, func(batch []string) (bool, error) {

@@ -14,6 +14,7 @@ import (
 	"strings"
 
 	"github.com/covey-dev/covey/internal/fileset"
+	workerv1 "github.com/covey-dev/covey/proto/covey/worker/v1"
 	"github.com/covey-dev/covey/workers/tools/process"
 	"github.com/covey-dev/covey/workers/tools/workspace"
 )
@@ -28,10 +29,13 @@ type search struct {
 	// file is set if the call names one file.
 	file    string
 	pattern *pattern
+	offered *workerv1.Candidates
+	// partial says that the candidates in use are only the first.
+	partial bool
 }
 
 func newSearch(call *workspace.Call, path, glob string) (*search, error) {
-	s := &search{call: call, folder: call.Resolve(path)}
+	s := &search{call: call, folder: call.Resolve(path), offered: call.Request.GetCandidates()}
 	// A glob that begins outside the folder would reach past what the gate judged.
 	if filepath.IsAbs(glob) {
 		rest, inside := strings.CutPrefix(glob, strings.TrimSuffix(s.folder, "/")+"/")

@@ -335,7 +335,10 @@ func (x *RunRequest) GetCandidates() *Candidates {
 type Candidates struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// Relative to the project.
-	Paths         [][]byte `protobuf:"bytes,1,rep,name=paths,proto3" json:"paths,omitempty"`
+	Paths [][]byte `protobuf:"bytes,1,rep,name=paths,proto3" json:"paths,omitempty"`
+	// If set, files that sort after this path are left out. A search shows only its first results, so
+	// the worker walks only if these give too few.
+	Through       []byte `protobuf:"bytes,2,opt,name=through,proto3" json:"through,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -373,6 +376,13 @@ func (*Candidates) Descriptor() ([]byte, []int) {
 func (x *Candidates) GetPaths() [][]byte {
 	if x != nil {
 		return x.Paths
+	}
+	return nil
+}
+
+func (x *Candidates) GetThrough() []byte {
+	if x != nil {
+		return x.Through
 	}
 	return nil
 }
@@ -830,10 +840,11 @@ const file_covey_worker_v1_worker_proto_rawDesc = "" +
 	"read_rules\x18\x02 \x03(\v2\x19.covey.worker.v1.ReadRuleR\treadRules\x12;\n" +
 	"\n" +
 	"candidates\x18\x03 \x01(\v2\x1b.covey.worker.v1.CandidatesR\n" +
-	"candidates\"\"\n" +
+	"candidates\"<\n" +
 	"\n" +
 	"Candidates\x12\x14\n" +
-	"\x05paths\x18\x01 \x03(\fR\x05paths\"\x8b\x02\n" +
+	"\x05paths\x18\x01 \x03(\fR\x05paths\x12\x18\n" +
+	"\athrough\x18\x02 \x01(\fR\athrough\"\x8b\x02\n" +
 	"\vRunResponse\x12\x16\n" +
 	"\x06output\x18\x01 \x01(\tR\x06output\x12,\n" +
 	"\x06result\x18\x02 \x01(\v2\x14.covey.v1.ToolResultR\x06result\x12.\n" +
