@@ -65,6 +65,7 @@ func (b *bench) tree(n int) {
 	_, took = b.covey("undo")
 	b.holds(sourcePath(files[63]), "return input")
 	b.reportTime("undo of 31 edits", took)
+	b.hardSearches()
 	time.Sleep(15 * time.Second)
 	b.report("idle memory", "%.0f MB", world.MemoryMB(b.Daemon()))
 }

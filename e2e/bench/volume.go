@@ -45,8 +45,9 @@ func (b *bench) long() {
 
 	b.covey("stop")
 	b.covey("session", "list")
+	b.reportTime("open it in the terminal interface", b.onScreen(s.Answer("long"), "--continue"))
 	_, took = b.covey("session", "show")
-	b.reportTime("covey session show", took)
+	b.reportTime("print all of it: covey session show", took)
 	stdout, took := b.covey("resume")
 	b.check(strings.Contains(stdout, s.Answer("long")), "resume printed %q", stdout)
 	b.reportTime("covey resume, for its answer", took)

@@ -1,0 +1,27 @@
+package main
+
+import (
+	"fmt"
+	"os/exec"
+	"time"
+
+	s "github.com/covey-dev/covey/e2e/scripted"
+)
+
+// hardSearches times, beside ripgrep, the searches that the index cannot narrow to a few files.
+func (b *bench) hardSearches() {
+	for i, search := range []struct{ what, pattern, want string }{
+		{"text in every file", "normalise", "Only the first"},
+		{"a common pattern with no text", `\w+\(\w+,`, "Only the first"},
+		{"a rare pattern with no text", `\d{12}`, "No matches"},
+	} {
+		grep, name := s.Call("grep", s.Args{"pattern": search.pattern}), fmt.Sprint("hard", i)
+		_, gaps := b.run(name, grep)
+		b.told(name, search.want)
+		rg := exec.Command("rg", "--files-with-matches", "--regexp", search.pattern, ".")
+		rg.Dir = b.Repo
+		began := time.Now()
+		_ = rg.Run() // It fails when nothing matches.
+		b.report("grep: "+search.what, "%d ms; ripgrep takes %d ms", gaps[0].Milliseconds(), time.Since(began).Milliseconds())
+	}
+}
