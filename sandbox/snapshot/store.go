@@ -56,7 +56,7 @@ func (s *Store) Path(hash string) string {
 func (s *Store) Aside(name string) string { return filepath.Join(s.dir, "aside", filepath.Base(name)) }
 
 // Flush returns once both sides of changes would outlast a power cut.
-func (s *Store) Flush(changes []*coveyv1.FileChange) (err error) {
+func (s *Store) Flush(changes []*coveyv1.FileChange) error {
 	files, folders := map[string]bool{}, map[string]bool{}
 	for _, change := range changes {
 		for _, version := range []*coveyv1.FileVersion{change.Before, change.After} {
@@ -65,12 +65,7 @@ func (s *Store) Flush(changes []*coveyv1.FileChange) (err error) {
 			}
 		}
 	}
-	for _, path := range slices.AppendSeq(slices.Collect(maps.Keys(files)), maps.Keys(folders)) {
-		if file, openErr := os.Open(path); openErr == nil {
-			err = errors.Join(err, file.Sync(), file.Close())
-		}
-	}
-	return err
+	return fileset.Flush(slices.AppendSeq(slices.Collect(maps.Keys(files)), maps.Keys(folders)))
 }
 
 // Keep reports whether the store has a content, and makes it the last to be pruned.

@@ -2,10 +2,7 @@ package view
 
 import (
 	"maps"
-	"os"
 	"slices"
-
-	"golang.org/x/sys/unix"
 
 	"github.com/covey-dev/covey/internal/fileset"
 	coveyv1 "github.com/covey-dev/covey/proto/covey/v1"
@@ -99,11 +96,10 @@ func (s *Step) End() (changes []*coveyv1.FileChange, unsaved []string, err error
 
 // Flush puts changed files on disk, which fsync inside an overlay does not.
 func (v *View) Flush(changes []*coveyv1.FileChange) {
-	for _, change := range changes {
+	paths := make([]string, len(changes))
+	for i, change := range changes {
 		node, _ := layer.Stack{v.Top()}.Find(string(change.Path))
-		if file, err := os.OpenFile(node.Path, os.O_RDONLY|unix.O_NOFOLLOW|unix.O_NONBLOCK, 0); err == nil {
-			_ = file.Sync() // The change stands even if it cannot be made to outlast a power cut.
-			file.Close()
-		}
+		paths[i] = node.Path
 	}
+	_ = fileset.Flush(paths) // The changes stand even if they cannot be made to outlast a power cut.
 }
