@@ -4,8 +4,6 @@ package main
 import (
 	"fmt"
 	"os"
-	"runtime"
-	"runtime/debug"
 	"syscall"
 
 	"github.com/covey-dev/covey/sandbox/enter"
@@ -26,9 +24,6 @@ func serve() error {
 	if err != nil {
 		return err
 	}
-	// Hundreds of workers may be alive at once, and the real work is their children's.
-	runtime.GOMAXPROCS(min(runtime.NumCPU(), 2))
-	debug.SetGCPercent(50)
 	umask := syscall.Umask(0)
 	syscall.Umask(umask)
 	return server.New(workspace.Workspace{

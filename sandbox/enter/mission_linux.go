@@ -39,7 +39,7 @@ func (m Mission) begin() (c child, proxy net.Listener, err error) {
 		return c, nil, err
 	}
 	files := []*os.File{stderr, stderr, stderr, far, orders, plan}
-	worker, err := os.StartProcess(self(), os.Args, &os.ProcAttr{Dir: "/", Env: []string{RoleVariable + "=" + RoleBuilder}, Files: files})
+	worker, err := os.StartProcess(self(), os.Args, &os.ProcAttr{Dir: "/", Env: Environment(RoleBuilder), Files: files})
 	for _, file := range files {
 		file.Close()
 	}

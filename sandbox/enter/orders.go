@@ -15,6 +15,12 @@ const (
 	roleServer = "server"
 )
 
+// Environment is all the environment that a worker starts with. Hundreds may be alive at once, and
+// the real work is their children's, so Go is told to keep one processor's caches and a small heap.
+func Environment(role string) []string {
+	return []string{RoleVariable + "=" + role, "GOMAXPROCS=1", "GOGC=75"}
+}
+
 // The descriptors that a worker inherits.
 const (
 	linkFD   = 3 + iota

@@ -57,7 +57,7 @@ func Start(c Command) (*Worker, error) {
 
 	var stderr enter.Complaint
 	cmd := exec.Command(c.Args[0], c.Args[1:]...)
-	cmd.Dir, cmd.Env, cmd.WaitDelay = "/", []string{enter.RoleVariable + "=" + c.Role}, time.Second
+	cmd.Dir, cmd.Env, cmd.WaitDelay = "/", enter.Environment(c.Role), time.Second
 	// Pipes all, so that no file of the host's, not even /dev/null, is open inside.
 	cmd.Stdin, cmd.Stdout, cmd.Stderr = strings.NewReader(""), &stderr, &stderr
 	cmd.ExtraFiles = append([]*os.File{far, orders}, c.Files...)
