@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"bufio"
 	"cmp"
 	"context"
 	"fmt"
@@ -82,8 +83,10 @@ func overview(session *coveyv1.Session, subagents []*coveyv1.Session) [][]string
 	return slices.DeleteFunc(rows, func(row []string) bool { return row[1] == "" })
 }
 
-func (a *app) printHistory(ctx context.Context, client *sdk.Client, session *coveyv1.Session, thinking bool) error {
-	screen := &display.Screen{Out: a.stdout}
+func (a *app) printHistory(ctx context.Context, client *sdk.Client, session *coveyv1.Session, thinking bool) (err error) {
+	out := bufio.NewWriterSize(a.stdout, 64<<10)
+	defer func() { err = cmp.Or(err, out.Flush()) }()
+	screen := &display.Screen{Out: out}
 	history := progress{print: screen.Print, thinking: thinking, history: true}
 	for event, err := range logsOf(ctx, client, session) {
 		if err != nil {

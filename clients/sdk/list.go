@@ -5,29 +5,38 @@ import (
 	"context"
 	"iter"
 	"slices"
+	"sync"
 
 	"google.golang.org/protobuf/proto"
 
 	coveyv1 "github.com/covey-dev/covey/proto/covey/v1"
 )
 
-// Events yields a session's whole log, holding one page of it at a time. An error is the last item.
+// Events yields a session's whole log, reading a page ahead. An error is the last item.
 func (c *Client) Events(ctx context.Context, sessionID string) iter.Seq2[*coveyv1.Event, error] {
 	return func(yield func(*coveyv1.Event, error) bool) {
-		request := &coveyv1.ListEventsRequest{SessionId: sessionID}
-		for {
-			page, err := c.ListEvents(ctx, request)
+		ctx, cancel := context.WithCancel(ctx)
+		defer cancel()
+		fetch := func(after int64) func() (*coveyv1.ListEventsResponse, error) {
+			page := sync.OnceValues(func() (*coveyv1.ListEventsResponse, error) {
+				return c.ListEvents(ctx, &coveyv1.ListEventsRequest{SessionId: sessionID, AfterSeq: after})
+			})
+			go page() //nolint:errcheck // the next call returns it
+			return page
+		}
+		for next := fetch(0); ; {
+			page, err := next()
 			if err != nil {
 				yield(nil, err)
 			}
 			if len(page.GetEvents()) == 0 {
 				return
 			}
+			next = fetch(page.Events[len(page.Events)-1].GetSeq())
 			for _, event := range page.Events {
 				if !yield(event, nil) {
 					return
 				}
-				request.AfterSeq = event.GetSeq()
 			}
 		}
 	}

@@ -109,6 +109,7 @@ func Run(ctx context.Context, opts Options) error {
 	defer events.Close()
 
 	log, jobs, models := sessionlog.New(events, bus.New()), &job.Vault{}, registry.New()
+	log.Alone = true
 	activities := &runner.Runner{Log: log, Live: log, Slots: log, Jobs: jobs, Models: models, Host: hostClient}
 	activities.Extensions = &extension.Pool{Local: true, Transport: models.Transport}
 	if err := tracing.Observe(ctx, activities); err != nil {

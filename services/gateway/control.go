@@ -25,6 +25,9 @@ func (g *Gateway) Resume(ctx context.Context, req *coveyv1.ResumeRequest) (*cove
 		return nil, err
 	}
 	root, changed := session.GetRootId(), false
+	if session.GetId() == root && session.GetEnded() != nil { // Nothing is left to do, so its log need not be read.
+		return &coveyv1.ResumeResponse{Session: session}, nil
+	}
 	_, err = g.Log.Update(ctx, root, 0, func(state *transcript.State) ([]*coveyv1.Event, error) {
 		if !state.Turn.Open {
 			return nil, nil

@@ -30,6 +30,8 @@ const (
 type Log struct {
 	*store.Store
 	*bus.Bus
+	// Alone, if set before any use, says that no other Log writes to the store, so a state in memory is current.
+	Alone bool
 
 	mu      sync.Mutex
 	entries map[string]*entry
@@ -143,6 +145,8 @@ func (l *Log) append(ctx context.Context, id string, state *transcript.State, ep
 func (l *Log) catchUp(ctx context.Context, id string, state *transcript.State) (*transcript.State, error) {
 	if state == nil {
 		state = transcript.New(nil)
+	} else if l.Alone {
+		return state, nil
 	}
 	state, err := l.fold(ctx, id, state)
 	for err == nil && state.Stale() {

@@ -10,7 +10,9 @@ import (
 
 // Gemini returns a schema in the subset of OpenAPI that Gemini accepts, or nil for a tool without
 // parameters. What the subset cannot say is loosened, or moves to the description.
-func Gemini(raw json.RawMessage) (json.RawMessage, error) {
+func Gemini(raw json.RawMessage) (json.RawMessage, error) { return remembered(gemini, "gemini", raw) }
+
+func gemini(raw json.RawMessage) (json.RawMessage, error) {
 	_, plain, err := simplify(raw)
 	if err != nil || len(plain["properties"].(node)) == 0 {
 		return nil, err

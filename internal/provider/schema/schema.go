@@ -26,6 +26,10 @@ type node = map[string]any
 // top, no references, and items on every array. A recursive reference becomes "any object".
 // A schema that needs no change keeps its bytes, and so the order of its properties.
 func Portable(raw json.RawMessage) (json.RawMessage, error) {
+	return remembered(portable, "portable", raw)
+}
+
+func portable(raw json.RawMessage) (json.RawMessage, error) {
 	original, plain, err := simplify(raw)
 	if err != nil {
 		return nil, err

@@ -64,7 +64,7 @@ func TestAnySchemaGivesOneStableObjectOrAnError(t *testing.T) {
 			schema := anySchema(4).Draw(t, "schema")
 			for _, whole := range []any{schema, node{"properties": node{"x": schema}}} {
 				raw, _ := json.Marshal(whole)
-				for _, adapt := range []func(json.RawMessage) (json.RawMessage, error){Portable, Gemini} {
+				for _, adapt := range []func(json.RawMessage) (json.RawMessage, error){portable, gemini} {
 					first, err := adapt(raw)
 					second, _ := adapt(raw)
 					var top struct{ Type string }
