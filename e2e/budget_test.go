@@ -1,12 +1,15 @@
 package e2e_test
 
 import (
+	"context"
 	"fmt"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/covey-dev/covey/clients/sdk"
 	s "github.com/covey-dev/covey/e2e/scripted"
+	usages "github.com/covey-dev/covey/internal/tally"
 	coveyv1 "github.com/covey-dev/covey/proto/covey/v1"
 )
 
@@ -14,7 +17,7 @@ func TestChildrenCannotOvershootABudgetTogetherAndTheJobGoesOnWhenItIsRaised(t *
 	for limit, within := range map[string]func(*coveyv1.Usage, int64) bool{
 		"0.6usd": func(usage *coveyv1.Usage, _ int64) bool { return usage.GetCost() > 0.3 && usage.GetCost() <= 0.6 },
 		"60ktokens": func(usage *coveyv1.Usage, _ int64) bool {
-			return sdk.Tokens(usage) > 30_000 && sdk.Tokens(usage) <= 60_000
+			return usages.Tokens(usage) > 30_000 && usages.Tokens(usage) <= 60_000
 		},
 		"20steps": func(_ *coveyv1.Usage, steps int64) bool { return steps == 20 },
 	} {
@@ -30,7 +33,7 @@ func TestChildrenCannotOvershootABudgetTogetherAndTheJobGoesOnWhenItIsRaised(t *
 					if sdk.Open(session) && !session.GetOverBudget() {
 						return false
 					}
-					sdk.AddUsage(usage, session.GetUsage())
+					usages.Add(usage, session.GetUsage())
 					steps += session.GetSteps()
 				}
 				return true
@@ -61,6 +64,53 @@ func TestBudgetsOfTimeAndOfOneChild(t *testing.T) {
 	u.run("root", "--child-budget", "2steps")
 	u.contains(u.result("root", 1), "budget of 2 steps", "kept")
 	u.holds("a", "x")
+}
+
+func TestAChildsBudgetCoversItsSubagentsAndAllItsTurns(t *testing.T) {
+	u := newUser(t)
+	var searches []s.Reply
+	for i := range 8 {
+		job := fmt.Sprint("grandchild", i)
+		searches = append(searches, s.Task(job).With("subagent_type", "explore"))
+		u.Model.Script(job, s.Bash("echo 1"), s.Bash("echo 2"))
+	}
+	again := s.Func(func(_ context.Context, r *s.Request) s.Reply {
+		return s.Task("again").With("task_id", taskID.FindStringSubmatch(r.Last())[1])
+	})
+	u.Model.Script("wide", s.All(searches...))
+	u.Model.Script("once", s.Write("a", "1"), s.Write("a", "2"), s.Write("a", "3"))
+	u.Model.Script("again", s.Write("a", "4"), s.Write("a", "5"), s.Write("a", "6"))
+	u.Model.Script("root", s.Task("wide"), s.Task("once"), again)
+	u.run("root", "--child-budget", "6steps")
+
+	steps := u.Model.Count("wide")
+	for i := range searches {
+		steps += u.Model.Count(fmt.Sprint("grandchild", i))
+	}
+	if resumed := u.Model.Count("again"); steps != 6 || resumed != 2 {
+		t.Errorf("a subagent's tree took %d steps, and one that had taken 4 took %d more", steps, resumed)
+	}
+	u.contains(u.result("root", 0), "budget of 6 steps")
+	u.contains(u.result("root", 2), "budget of 6 steps")
+	u.holds("a", "3")
+}
+
+func TestAReplyThatIsCancelledHalfWayIsCounted(t *testing.T) {
+	u := newUser(t)
+	u.Model.Script("root", s.Reply{Text: strings.Repeat("word ", 3000), Pace: 10 * time.Millisecond})
+	u.detach("root", "-m", "scripted/priced", "--title", "root")
+	u.awaitRequests(1, "root")
+	stream, err := u.api().Watch(u.context(), &coveyv1.WatchRequest{SessionId: u.sessions()["root"].GetId(), Deltas: true})
+	u.must(err)
+	for heard := false; !heard; {
+		news, err := stream.Recv()
+		u.must(err)
+		heard = len(news.GetDeltas()) > 0
+	}
+	u.covey("cancel")
+	if usage := u.awaitStatus("root", coveyv1.Status_STATUS_IDLE).GetUsage(); usage.GetInputTokens() < 1000 || usage.GetOutputTokens() == 0 || usage.GetCost() == 0 {
+		t.Errorf("counted %v", usage)
+	}
 }
 
 func TestAMoneyBudgetNeedsAKnownPrice(t *testing.T) {

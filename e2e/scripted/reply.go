@@ -132,7 +132,9 @@ func (r Reply) write(w http.ResponseWriter, callPrefix string, tokens int) {
 	}
 	for word := range strings.SplitAfterSeq(r.Text, " ") {
 		if chunk(w, Args{"delta": Args{"role": "assistant", "content": word}}, nil); r.Pace > 0 {
-			w.(http.Flusher).Flush()
+			if http.NewResponseController(w).Flush() != nil {
+				return // the client has gone
+			}
 			time.Sleep(r.Pace)
 		}
 	}

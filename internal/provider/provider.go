@@ -25,8 +25,8 @@ type Model struct {
 	ContextLimit, InputLimit, OutputLimit int
 	// Guidance is what this family of models needs added to the system prompt.
 	Guidance string
-	// Ceiling is the most that a call with this many input tokens can cost, in US dollars.
-	Ceiling func(inputTokens int) (cost float64, known bool)
+	// Ceiling is the most that a call with this many input tokens can use.
+	Ceiling func(inputTokens int) *coveyv1.Usage
 	// UsesPatch says that the model was trained on apply_patch rather than edit and write.
 	UsesPatch bool
 }
@@ -49,6 +49,11 @@ type Request struct {
 	MaxOutput int
 	// CacheKey is the same for requests that share a prefix, such as those of sibling subagents.
 	CacheKey string
+	// InputTokens is an estimate of the request's size.
+	InputTokens int
+	// Wasted, if set, is told what a reply that broke off has used, as far as the provider had said,
+	// and otherwise by estimate. It is called before Stream returns.
+	Wasted func(*coveyv1.Usage)
 }
 
 // Tool describes a tool to a model.
@@ -72,10 +77,11 @@ type Failure int
 
 // The kinds of failure.
 const (
-	Fatal    Failure = iota // the same request will fail again
-	Retry                   // an outage, or a cut or stalled stream
-	Wait                    // a rate limit or a quota
-	Overflow                // the request does not fit the model's window
+	Fatal     Failure = iota // the same request will fail again
+	Retry                    // an outage, or a cut or stalled stream
+	Wait                     // a rate limit or a quota
+	Overflow                 // the request does not fit the model's window
+	OverQuota                // the tenant's quota has no room for it
 )
 
 // Error is a failed call. Its message is one line for the user, and holds no key.

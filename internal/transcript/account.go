@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"slices"
 
+	"github.com/covey-dev/covey/internal/budget"
+	"github.com/covey-dev/covey/internal/tally"
 	coveyv1 "github.com/covey-dev/covey/proto/covey/v1"
 )
 
@@ -43,13 +45,13 @@ func (s *State) account(e *coveyv1.Event) {
 		s.Turn.Compaction = kind.CompactionRequested
 	case *coveyv1.Event_Replied:
 		if session.Steps++; kind.Replied.GetFinish() != ByUser {
-			before := s.Turn.Spent.Tokens
 			s.spend(kind.Replied.GetMessage().GetModel(), kind.Replied.GetUsage())
-			if s.Turn.Spent.Tokens == before { // the provider reports no usage, and a budget must still run out
-				s.Turn.Spent.Tokens += int64(s.Context.Estimate(0) + tokens(kind.Replied.GetMessage()))
+			step := budget.Amount{Steps: 1}
+			if tally.Tokens(kind.Replied.GetUsage()) == 0 { // the provider reports no usage, and a budget must still run out
+				step.Tokens = int64(s.Context.Estimate(0) + tokens(kind.Replied.GetMessage()))
 			}
+			s.charge(step)
 			s.recover()
-			s.Turn.Spent.Steps++
 		}
 		session.ContextLimit = kind.Replied.GetContextLimit()
 	case *coveyv1.Event_Compacted:
@@ -80,7 +82,7 @@ func (s *State) account(e *coveyv1.Event) {
 		s.Turn.Noticed = kind.Notice.GetText()
 	case *coveyv1.Event_Parked:
 		s.Turn.Parked = kind.Parked
-		if kind.Parked.GetUntil() != nil {
+		if kind.Parked.GetUntil() != nil && !kind.Parked.GetBudget() {
 			s.Turn.Failures++
 			s.Turn.FailingSince = cmp.Or(s.Turn.FailingSince, e.GetTime().GetSeconds())
 		}
@@ -91,6 +93,7 @@ func (s *State) account(e *coveyv1.Event) {
 			s.Turn.Stop, session.Asks = kind.CancelRequested, nil
 		}
 	case *coveyv1.Event_Ended:
+		s.spent = s.Lifetime(e.GetTime().AsTime())
 		s.end(e.GetSeq(), kind.Ended)
 	case *coveyv1.Event_Undone:
 		session.Undone = append(session.Undone, &coveyv1.SeqRange{First: kind.Undone.GetFromSeq(), Last: e.GetSeq()})
@@ -142,9 +145,15 @@ func (s *State) adopt(p *coveyv1.Prompted) {
 // recover notes a good reply from the provider. A subagent may have used up the budget meanwhile.
 func (s *State) recover() {
 	s.Turn.Replied, s.Turn.Failures, s.Turn.FailingSince = true, 0, 0
-	if !s.Turn.Parked.GetBudget() {
+	if !s.overBudget() {
 		s.Turn.Parked = nil
 	}
+}
+
+// overBudget says that the agent waits for the job's budget to be raised. One that waits for its
+// tenant's tries again by itself.
+func (s *State) overBudget() bool {
+	return s.Turn.Parked.GetBudget() && s.Turn.Parked.GetUntil() == nil
 }
 
 func (s *State) count(result *coveyv1.ToolResult) {
@@ -157,30 +166,21 @@ func (s *State) count(result *coveyv1.ToolResult) {
 	s.Session.ChangedFiles = int64(len(s.Turn.changed))
 }
 
+func (s *State) charge(amount budget.Amount) {
+	s.Turn.Spent, s.spent = s.Turn.Spent.Plus(amount), s.spent.Plus(amount)
+}
+
 func (s *State) spend(model string, usage *coveyv1.Usage) {
 	if usage == nil {
 		return
 	}
-	s.Turn.Spent = s.Turn.Spent.Plus(Spending{
-		Cost: usage.GetCost(), Tokens: usage.GetInputTokens() + usage.GetCacheReadTokens() + usage.GetCacheWriteTokens() + usage.GetOutputTokens(),
-	})
+	s.charge(budget.Of(usage))
 	if s.Session.UsageByModel == nil {
 		s.Session.UsageByModel = map[string]*coveyv1.Usage{}
 	}
 	if s.Session.UsageByModel[model] == nil {
 		s.Session.UsageByModel[model] = &coveyv1.Usage{}
 	}
-	AddUsage(s.Session.GetUsage(), usage)
-	AddUsage(s.Session.UsageByModel[model], usage)
-}
-
-// AddUsage adds more to sum.
-func AddUsage(sum, more *coveyv1.Usage) {
-	sum.InputTokens += more.GetInputTokens()
-	sum.OutputTokens += more.GetOutputTokens()
-	sum.ReasoningTokens += more.GetReasoningTokens()
-	sum.CacheReadTokens += more.GetCacheReadTokens()
-	sum.CacheWriteTokens += more.GetCacheWriteTokens()
-	sum.Cost += more.GetCost()
-	sum.Unpriced = sum.GetUnpriced() || more.GetUnpriced()
+	tally.Add(s.Session.GetUsage(), usage)
+	tally.Add(s.Session.UsageByModel[model], usage)
 }

@@ -2,10 +2,7 @@ package transcript
 
 import (
 	"cmp"
-	"crypto/sha256"
-	"encoding/base32"
 	"fmt"
-	"strings"
 
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/reflect/protoreflect"
@@ -33,13 +30,6 @@ func wrap(payload proto.Message) *coveyv1.Event {
 		}
 	}
 	panic(fmt.Sprintf("%T is no kind of event", payload))
-}
-
-// SessionID names the session that a request or a call creates, so that repeating either finds
-// the same session.
-func SessionID(origin string) string {
-	sum := sha256.Sum256([]byte(origin))
-	return "ses_" + strings.ToLower(base32.StdEncoding.EncodeToString(sum[:10]))
 }
 
 // Cancel returns the event that stops a session's turn, or none if it is idle or stopping already.

@@ -6,10 +6,13 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"google.golang.org/protobuf/proto"
+	"google.golang.org/protobuf/types/known/timestamppb"
 	"pgregory.net/rapid"
 
+	"github.com/covey-dev/covey/internal/budget"
 	coveyv1 "github.com/covey-dev/covey/proto/covey/v1"
 )
 
@@ -181,5 +184,28 @@ func TestAReplyWithNoUsageCountsAgainstABudgetByEstimate(t *testing.T) {
 		&coveyv1.Delivered{Seqs: []int64{2}}, &coveyv1.Replied{Usage: &coveyv1.Usage{}}))
 	if state.Turn.Spent.Tokens < 1000 || state.Session.GetUsage().GetInputTokens() != 0 {
 		t.Errorf("the budget counts %d tokens, and the session shows %v", state.Turn.Spent.Tokens, state.Session.GetUsage())
+	}
+}
+
+func TestAWaitForATenantsQuotaIsNoFailureAndNeedsNoResume(t *testing.T) {
+	events := numbered(0, &coveyv1.Created{}, &coveyv1.Prompted{Text: "work"}, &coveyv1.Parked{Budget: true, Until: timestamppb.Now()}, &coveyv1.Replied{})
+	if parked := fold(events[:3]); parked.Turn.Failures > 0 || parked.Session.GetOverBudget() || parked.Session.GetStatus() != coveyv1.Status_STATUS_PARKED {
+		t.Errorf("%d failures, and the session is %v", parked.Turn.Failures, parked.Session)
+	}
+	if fold(events).Turn.Parked != nil {
+		t.Error("a reply did not end the wait")
+	}
+}
+
+func TestALifetimeAddsUpTurnsButNotTheTimeBetweenThem(t *testing.T) {
+	turn := func(seq int64) []proto.Message {
+		return []proto.Message{&coveyv1.Prompted{Text: "work"}, &coveyv1.Delivered{Seqs: []int64{seq}}, &coveyv1.Replied{Usage: &coveyv1.Usage{OutputTokens: 7}}}
+	}
+	events := numbered(0, slices.Concat([]proto.Message{&coveyv1.Created{}}, turn(2), []proto.Message{&coveyv1.Ended{}}, turn(6))...)
+	for i, e := range events {
+		e.Time = timestamppb.New(time.Unix(int64(i), 0))
+	}
+	if got, want := fold(events).Lifetime(time.Unix(10, 0)), (budget.Amount{Tokens: 14, Steps: 2, Time: (2 + 4) * time.Second}); got != want {
+		t.Errorf("got %+v, want %+v", got, want)
 	}
 }

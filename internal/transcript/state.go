@@ -8,10 +8,12 @@ import (
 	"maps"
 	"slices"
 	"sync"
+	"time"
 
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/types/known/timestamppb"
 
+	"github.com/covey-dev/covey/internal/budget"
 	"github.com/covey-dev/covey/internal/doomloop"
 	coveyv1 "github.com/covey-dev/covey/proto/covey/v1"
 )
@@ -48,6 +50,7 @@ type State struct {
 	Answers map[string]*coveyv1.Answer
 	Loop    doomloop.History
 
+	spent    budget.Amount
 	hidden   []*coveyv1.SeqRange
 	requests []request
 	seen     *sync.Map
@@ -82,8 +85,8 @@ type Turn struct {
 	Consulted *coveyv1.Spent
 	// Began is when the first message was delivered, which for a subagent is after any queueing.
 	Began *timestamppb.Timestamp
-	// Spent is what this agent has used in the turn.
-	Spent Spending
+	// Spent is what this agent has used in the turn, but for time.
+	Spent budget.Amount
 	// Noticed is the last notice, so that a standing one is given once.
 	Noticed string
 
@@ -91,15 +94,13 @@ type Turn struct {
 	changed   map[string]bool
 }
 
-// Spending is what a budget limits, but for time.
-type Spending struct {
-	Cost          float64
-	Tokens, Steps int64
-}
-
-// Plus returns the sum of two amounts.
-func (s Spending) Plus(more Spending) Spending {
-	return Spending{s.Cost + more.Cost, s.Tokens + more.Tokens, s.Steps + more.Steps}
+// Lifetime is what the agent has used in all its turns, the open one's time included.
+func (s *State) Lifetime(now time.Time) budget.Amount {
+	spent := s.spent
+	if s.Turn.Began != nil {
+		spent.Time += now.Sub(s.Turn.Began.AsTime())
+	}
+	return spent
 }
 
 // Letter is a message that the model has not been sent yet.

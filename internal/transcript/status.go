@@ -14,7 +14,7 @@ const activityBytes = 160
 func (s *State) describe() {
 	status, activity := s.status()
 	s.Session.Status, s.Session.Activity = status, activity
-	s.Session.Batch, s.Session.OverBudget = s.Batch.progress(), s.Turn.Parked.GetBudget()
+	s.Session.Batch, s.Session.OverBudget = s.Batch.progress(), s.overBudget()
 	s.Session.ContextTokens = int64(s.Context.Estimate(0))
 }
 

@@ -24,5 +24,5 @@ type Basics struct {
 
 // New does no work.
 func New(c *settings.Config, s *store.Store, metrics *telemetry.Metrics) *Basics {
-	return &Basics{Recheck: 30 * time.Second, settings: c, store: s, metrics: metrics, meter: &tenancy.Meter{Store: s, Tenants: c.Tenants}}
+	return &Basics{Recheck: 30 * time.Second, settings: c, store: s, metrics: metrics, meter: &tenancy.Meter{Store: s, Tenants: c.Tenants, Lease: time.Minute}}
 }

@@ -11,6 +11,7 @@ import (
 
 	"google.golang.org/grpc/codes"
 
+	"github.com/covey-dev/covey/internal/budget"
 	"github.com/covey-dev/covey/internal/config"
 	"github.com/covey-dev/covey/internal/provider"
 	coveyv1 "github.com/covey-dev/covey/proto/covey/v1"
@@ -31,7 +32,9 @@ func (m cannedModel) Stream(_ context.Context, _ provider.Request, onDelta func(
 }
 
 func (w *world) callModel(session, model string, failure error) error {
-	client := w.basics.Models(func(context.Context) string { return session })(provider.Model{ID: model, Client: cannedModel{failure}})
+	client := w.basics.Models(func(context.Context) string { return session })(provider.Model{ID: model, Client: cannedModel{failure}, Ceiling: func(int) *coveyv1.Usage {
+		return &coveyv1.Usage{OutputTokens: 100, Cost: 0.5}
+	}})
 	_, err := client.Stream(w.Context(), provider.Request{System: private}, func(coveyv1.DeltaKind, string) {})
 	return err
 }
@@ -51,7 +54,7 @@ func TestAProjectCannotLoosenThePolicy(t *testing.T) {
 		Trusted: true, Permission: open, MaxSubagents: 1000, SubagentDepth: 2, Webhook: endpoint, WebSearch: endpoint, Sourcegraph: endpoint,
 		Agents:    map[string]config.Agent{"build": {Permission: open, Options: map[string]any{"model": "dear"}}, "mine": {Permission: open}},
 		Providers: map[string]config.Provider{"acme": {API: endpoint.URL}},
-		Sandbox:   config.Sandbox{Backend: "none", AllowHosts: []string{"inside.test"}, Image: "registry.test/go"},
+		Sandbox:   config.Sandbox{Backend: "none", AllowHosts: []string{"*"}, Image: "registry.test/go"},
 	}
 	request := &coveyv1.ShellRequest{Prompt: &coveyv1.PromptRequest{Text: "ls", RequestId: "r"}, Caller: caller(loose)}
 	request.Caller.Environment = [][]byte{[]byte("HTTPS_PROXY=http://inside.test")}
@@ -71,7 +74,7 @@ func TestAProjectCannotLoosenThePolicy(t *testing.T) {
 		time.Sleep(time.Millisecond)
 	}
 	if all := fmt.Sprint(*j.Config, j.Env, w.host.requests()); strings.Contains(all, "inside.test") || strings.Contains(all, "dear") ||
-		j.Config.MaxSubagents != 4 || j.Config.SubagentDepth != 0 || j.Config.Sandbox.Backend != "bubblewrap" {
+		!slices.Equal(j.Config.Sandbox.AllowHosts, []string{"proxy.test"}) || j.Config.MaxSubagents != 4 || j.Config.SubagentDepth != 0 || j.Config.Sandbox.Backend != "bubblewrap" {
 		t.Errorf("the job has %s", all)
 	}
 
@@ -90,7 +93,7 @@ func TestQuotasRefuseNewJobsAndParkRunningOnes(t *testing.T) {
 		for name, quota := range map[string]tenancy.Quota{"tokens": {Jobs: 1, DailyTokens: 200}, "month": {Jobs: 1, MonthlyCost: 1}} {
 			w := worldOn(t, s, red(func(tenant *tenancy.Tenant) { tenant.Quota = quota }))
 			spend := func(day time.Time, n int64) {
-				check(t, s.Spend(t.Context(), "red", day, store.Spending{Tokens: 200 * n, Cost: float64(n)}))
+				check(t, s.Spend(t.Context(), "red", day, budget.Amount{Tokens: 200 * n, Cost: float64(n)}))
 			}
 			spend(time.Now().AddDate(0, 0, -32), 1) // another day and month
 			id := w.start(w.red, name)
@@ -102,7 +105,7 @@ func TestQuotasRefuseNewJobsAndParkRunningOnes(t *testing.T) {
 
 			check(t, errors.Join(w.callModel(id, "acme/large", nil), w.callModel(id, "acme/large", nil)))
 			refusal, _ := errors.AsType[*provider.Error](w.callModel(id, "acme/large", nil))
-			if refusal == nil || refusal.Failure != provider.Wait || !strings.Contains(refusal.Message, name) {
+			if refusal == nil || refusal.Failure != provider.OverQuota || !strings.Contains(refusal.Message, name) {
 				t.Errorf("a call past the quota gave %v", refusal)
 			}
 			if used := must(w.admin.GetQuota(w.red, &coveyv1.GetQuotaRequest{})).GetAllowances(); used[0].GetUsed() != 1 || used[1].GetUsed() != 200 || used[2].GetUsed() != 1 {

@@ -1,11 +1,16 @@
 package enterprise
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"time"
 
+	"google.golang.org/protobuf/proto"
+
+	"github.com/covey-dev/covey/internal/budget"
 	"github.com/covey-dev/covey/internal/provider"
+	"github.com/covey-dev/covey/internal/tally"
 	"github.com/covey-dev/covey/internal/transcript"
 	coveyv1 "github.com/covey-dev/covey/proto/covey/v1"
 	"github.com/covey-dev/covey/services/audit"
@@ -13,8 +18,8 @@ import (
 	"github.com/covey-dev/covey/workers/runner"
 )
 
-// Models returns a registry's Around. Each call is then checked against its tenant's policy and
-// quota, waits its turn, and is measured and charged. sessionOf says whose call a context makes.
+// Models returns a registry's Around. Each call is then checked against its tenant's policy,
+// reserved, queued, measured and charged. sessionOf says whose call a context makes.
 func (b *Basics) Models(sessionOf func(context.Context) string) func(provider.Model) provider.Client {
 	queue := &tenancy.Queue{Capacity: b.settings.MaxModelCalls, Tenants: b.settings.Tenants}
 	return func(model provider.Model) provider.Client { return &metered{b, queue, sessionOf, model} }
@@ -32,51 +37,62 @@ func (m *metered) Stream(ctx context.Context, req provider.Request, onDelta func
 	if err != nil {
 		return nil, err
 	}
-	tenant, began := session.GetTenant(), time.Now()
+	tenant := session.GetTenant()
 	if settings, served := m.settings.Tenants[tenant]; !served || !settings.Policy.AllowsModel(m.model.ID) {
 		return nil, &provider.Error{Failure: provider.Fatal, Message: fmt.Sprintf("the tenant %s may not use the model %s", tenant, m.model.ID)}
 	}
+	// Reserved first, so that a tenant that waits for its quota takes no place from another.
+	began, most, used := time.Now(), m.model.Ceiling(req.InputTokens), budget.Amount{}
+	settle, err := m.meter.Reserve(ctx, tenant, m.model.ID, most)
+	if err != nil {
+		return nil, err
+	}
+	defer func() { settle(used) }()
 	leave, err := m.queue.Enter(ctx, tenant)
 	if err != nil {
 		return nil, err
 	}
 	defer leave()
 	m.metrics.Queued(ctx, tenant, began)
-	if err := m.meter.Check(ctx, tenant); err != nil {
-		return nil, err
+
+	began = time.Now()
+	charge := func(usage *coveyv1.Usage, written int) {
+		call := budget.Of(usage)
+		// What the provider has not counted, or has no price for, is estimated.
+		call.Tokens = cmp.Or(call.Tokens, int64(req.InputTokens+written/transcript.BytesPerToken))
+		if usage.GetUnpriced() {
+			call.Cost = max(call.Cost, most.GetCost()*min(1, float64(call.Tokens)/float64(tally.Tokens(most))))
+		}
+		used = used.Plus(call)
+		used.Steps, used.Time = 1, time.Since(began)
+	}
+	tell := req.Wasted
+	req.Wasted = func(usage *coveyv1.Usage) {
+		if charge(usage, 0); tell != nil {
+			tell(usage)
+		}
 	}
 	reply, err := m.metrics.Stream(ctx, session, &m.model, req, onDelta)
 	if err == nil {
-		m.meter.Charge(ctx, tenant, reply.Usage)
+		charge(reply.Usage, proto.Size(reply.Message))
 	}
 	return reply, err
 }
 
 // Log returns a runner's log that audits and measures the tool calls that are appended to it.
-func (b *Basics) Log(log runner.Log) runner.Log { return observed{log, b} }
+func (b *Basics) Log(log runner.Log) runner.Log { return b.metrics.Log(audited{log, b}) }
 
-type observed struct {
+type audited struct {
 	runner.Log
 	basics *Basics
 }
 
-func (o observed) Update(ctx context.Context, id string, epoch int64, decide runner.Decide) (*transcript.State, error) {
-	var before *transcript.State
-	var events []*coveyv1.Event
-	after, err := o.Log.Update(ctx, id, epoch, func(state *transcript.State) (_ []*coveyv1.Event, err error) {
-		before = state
-		if events, err = decide(state); err != nil {
+func (a audited) Update(ctx context.Context, id string, epoch int64, decide runner.Decide) (*transcript.State, error) {
+	return a.Log.Update(ctx, id, epoch, func(state *transcript.State) ([]*coveyv1.Event, error) {
+		events, err := decide(state)
+		if err != nil {
 			return nil, err
 		}
-		return events, audit.Calls(ctx, o.basics.store, state, events)
+		return events, audit.Calls(ctx, a.basics.store, state, events)
 	})
-	if err == nil {
-		o.basics.metrics.Appended(ctx, before, events, func(seq int64) time.Time {
-			if found, _ := o.Events(ctx, id, seq-1, 1); len(found) > 0 { // a span is not worth an error
-				return found[0].GetTime().AsTime()
-			}
-			return time.Now()
-		})
-	}
-	return after, err
 }

@@ -38,7 +38,7 @@ func (ts Tenants) Validate() error {
 
 // Validate checks the tenant's settings.
 func (t Tenant) Validate() error {
-	if q := t.Quota; min(q.Weight, q.Jobs, q.ModelCalls, t.RetentionDays, t.AuditDays) < 0 || q.DailyTokens < 0 || q.MonthlyCost < 0 {
+	if q := t.Quota; min(q.Weight, q.Jobs, q.ModelCalls, t.RetentionDays, t.AuditDays) < 0 || min(q.DailyTokens, q.DailySteps, q.DailyMinutes) < 0 || q.MonthlyCost < 0 {
 		return errors.New("a quota or a number of days is negative")
 	} else if err := t.Policy.Validate(); err != nil {
 		return fmt.Errorf("policy: %w", err)

@@ -2,6 +2,7 @@ package runner
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -12,6 +13,7 @@ import (
 
 	"github.com/covey-dev/covey/internal/agent"
 	"github.com/covey-dev/covey/internal/provider"
+	"github.com/covey-dev/covey/internal/tally"
 	"github.com/covey-dev/covey/internal/transcript"
 	coveyv1 "github.com/covey-dev/covey/proto/covey/v1"
 	"github.com/covey-dev/covey/workers/job"
@@ -54,21 +56,24 @@ func (r *Runner) nameSession(ctx context.Context, aside workflows.Aside) error {
 	if err != nil {
 		return err
 	}
-	title, usage, err := r.consult(ctx, model, namer, "<request>\n"+transcript.Clip(event.GetPrompted().GetText(), titlePromptBytes)+"\n</request>")
-	if refusalOf(err) != nil {
-		return nil
-	} else if err != nil {
+	spent := &coveyv1.Spent{Usage: &coveyv1.Usage{}, Model: model.ID}
+	count := func(usage *coveyv1.Usage) { tally.Add(spent.GetUsage(), usage) }
+	title, usage, failed := consult(ctx, model, namer, "<request>\n"+transcript.Clip(event.GetPrompted().GetText(), titlePromptBytes)+"\n</request>", count)
+	count(usage)
+	title, _, _ = strings.Cut(title, "\n")
+	_, err = r.Log.Update(context.WithoutCancel(ctx), aside.Session, 0, func(state *transcript.State) ([]*coveyv1.Event, error) {
+		switch {
+		case failed != nil && tally.Tokens(spent.GetUsage()) == 0:
+			return nil, nil
+		case failed != nil, state.Named:
+			return transcript.Events(spent), nil
+		}
+		return transcript.Events(spent, &coveyv1.Titled{Title: transcript.Line(strings.Trim(title, "\"'#* "), titleBytes)}), nil
+	})
+	if refusalOf(failed) != nil {
 		return err
 	}
-	title, _, _ = strings.Cut(title, "\n")
-	_, err = r.Log.Update(ctx, aside.Session, 0, func(state *transcript.State) ([]*coveyv1.Event, error) {
-		if state.Named {
-			return transcript.Events(&coveyv1.Spent{Usage: usage, Model: model.ID}), nil
-		}
-		titled := &coveyv1.Titled{Title: transcript.Line(strings.Trim(title, "\"'#* "), titleBytes)}
-		return transcript.Events(&coveyv1.Spent{Usage: usage, Model: model.ID}, titled), nil
-	})
-	return err
+	return cmp.Or(failed, err)
 }
 
 // announcement is the webhook's body. Text makes it fit chat services' incoming webhooks as it is.

@@ -12,6 +12,7 @@ import (
 
 	"github.com/covey-dev/covey/internal/agent"
 	"github.com/covey-dev/covey/internal/config/target"
+	"github.com/covey-dev/covey/internal/sessionid"
 	"github.com/covey-dev/covey/internal/transcript"
 	hostv1 "github.com/covey-dev/covey/proto/covey/host/v1"
 	coveyv1 "github.com/covey-dev/covey/proto/covey/v1"
@@ -81,7 +82,7 @@ func (s *step) startTargets(ctx context.Context) error {
 	var intents []proto.Message
 	for i := range min(room, s.unstarted(), spawnBatch) {
 		index := batch.Next + i
-		intents = append(intents, &coveyv1.TargetStarted{Index: int32(index), Stage: stageWork, ChildId: transcript.SessionID(fmt.Sprint(batch.CallID, " ", index))})
+		intents = append(intents, &coveyv1.TargetStarted{Index: int32(index), Stage: stageWork, ChildId: sessionid.Of(fmt.Sprint(batch.CallID, " ", index))})
 	}
 	if len(intents) == 0 {
 		return nil

@@ -11,99 +11,136 @@ import (
 	"time"
 
 	"google.golang.org/protobuf/proto"
+	"google.golang.org/protobuf/types/known/timestamppb"
 
 	"github.com/covey-dev/covey/internal/agent"
+	"github.com/covey-dev/covey/internal/budget"
 	"github.com/covey-dev/covey/internal/provider"
 	"github.com/covey-dev/covey/internal/transcript"
 	coveyv1 "github.com/covey-dev/covey/proto/covey/v1"
 )
 
-// Ledger shares a job's budget among its agents.
+// Ledger shares a budget among the agents under it.
 type Ledger interface {
-	Book(ctx context.Context, root *coveyv1.Session, entry string, spent, hold transcript.Spending, fits func(total transcript.Spending) bool) (held bool, others int, err error)
+	Book(ctx context.Context, account budget.Account, entry string, spent, hold budget.Amount, fits func(total budget.Amount) bool) (held bool, others int, err error)
 }
 
-// holdPatience is how long an agent waits for others' calls to free some budget before it parks.
-// A hold is stale for longer only if its agent has crashed and not come back.
-const holdPatience = 15 * time.Minute
+// share is this agent's part in one budget.
+type share struct {
+	account budget.Account
+	entry   string
+	limit   budget.Amount
+	// spent is this agent's own, and elapsed is the whole account's time.
+	spent   func() budget.Amount
+	elapsed func() time.Duration
+}
 
-// exceeded names the limit of a budget that an amount, or the time since a turn began, is over.
-func exceeded(budget *coveyv1.Budget, amount transcript.Spending, session *coveyv1.Session) string {
-	limit := time.Duration(budget.GetSeconds()) * time.Second
-	switch {
-	case budget.GetCost() > 0 && amount.Cost > budget.GetCost():
-		return fmt.Sprintf("$%g", budget.GetCost())
-	case budget.GetTokens() > 0 && amount.Tokens > budget.GetTokens():
-		return fmt.Sprintf("%d tokens", budget.GetTokens())
-	case budget.GetSteps() > 0 && amount.Steps > budget.GetSteps():
-		return fmt.Sprintf("%d steps", budget.GetSteps())
-	case limit > 0 && time.Since(session.GetTurnStarted().AsTime()) > limit:
-		return limit.String()
+// shares lists the budgets that this agent spends from. A child budget is kept for the root's own
+// subagents only: the same limit on one further down could not be reached sooner.
+func (s *step) shares(ctx context.Context) (root *transcript.State, shares []share, err error) {
+	id, rootID := s.session().GetId(), s.session().GetRootId()
+	if root, err = s.Log.State(ctx, rootID); err != nil || root.Turn.Budgets == nil {
+		return root, nil, err
 	}
-	return ""
+	if limit := budget.Limit(root.Turn.Budgets.GetChild()); limit != (budget.Amount{}) && !s.isRoot() {
+		head := s.state()
+		for head.Session.GetDepth() > 1 {
+			if head, err = s.Log.State(ctx, head.Session.GetParentId()); err != nil {
+				return nil, nil, err
+			}
+		}
+		shares = append(shares, share{
+			account: budget.Account{Root: rootID, Subagent: head.Session.GetId()}, entry: id, limit: limit,
+			spent:   func() budget.Amount { return s.state().Lifetime(time.Now()) },
+			elapsed: func() time.Duration { return head.Lifetime(time.Now()).Time },
+		})
+	}
+	return root, append(shares, share{
+		account: budget.Account{Root: rootID, Turn: root.Session.GetTurnSeq()}, entry: fmt.Sprint(id, " ", s.session().GetTurnSeq()),
+		limit:   budget.Limit(root.Turn.Budgets.GetJob()),
+		spent:   func() budget.Amount { return s.state().Turn.Spent },
+		elapsed: func() time.Duration { return time.Since(root.Session.GetTurnStarted().AsTime()) },
+	}), nil
 }
 
-// reserve holds the most that a model call can use, so that no number of agents can overshoot
-// together. Once the call's usage is in the log, release books that instead.
+// reserve holds the most that a model call can use. Once the call's usage is in the log, release
+// books that instead.
 func (s *step) reserve(ctx context.Context, model *provider.Model, input int, steps int64) (release func(), err error) {
-	root, err := s.Log.State(ctx, s.session().GetRootId())
-	if err != nil || root.Turn.Budgets == nil {
+	root, shares, err := s.shares(ctx)
+	if len(shares) == 0 {
 		return func() {}, err
 	}
-	budgets, spent := root.Turn.Budgets, s.state().Turn.Spent
-	cost, priced := model.Ceiling(input)
-	if (!priced || s.session().GetUsage().GetUnpriced()) && budgets.GetJob().GetCost()+budgets.GetChild().GetCost() > 0 {
+	budgets, most := root.Turn.Budgets, model.Ceiling(input)
+	if (most.GetUnpriced() || s.session().GetUsage().GetUnpriced()) && budgets.GetJob().GetCost()+budgets.GetChild().GetCost() > 0 {
 		return nil, failure{fmt.Errorf("a budget in money cannot be kept, because the cost of %s is not known; "+
 			"set its cost in the configuration, or give the budget in tokens", model.ID)}
 	}
-	hold := transcript.Spending{Cost: cost, Tokens: int64(input + model.OutputLimit), Steps: steps}
-	if limit := exceeded(budgets.GetChild(), spent.Plus(hold), s.worked()); limit != "" && !s.isRoot() {
-		return nil, failure{fmt.Errorf("the subagent's budget of %s does not cover another step", limit)}
+	release = func() {
+		if err := s.settle(context.WithoutCancel(ctx), shares); err != nil {
+			slog.Warn("a budget's hold stays until the agent's next call", "error", err)
+		}
 	}
-
-	entry, limit := s.ledgerEntry(), ""
-	fits := func(total transcript.Spending) bool {
-		limit = exceeded(budgets.GetJob(), total, root.Session)
-		return limit == ""
-	}
-	for began := time.Now(); ; {
-		held, others, err := s.Log.Book(ctx, root.Session, entry, spent, hold, fits)
-		switch {
+	for _, share := range shares {
+		bound, err := s.hold(ctx, share, budget.Of(most).Plus(budget.Amount{Steps: steps}))
+		if err == nil && bound == "" {
+			continue
+		}
+		switch release(); {
 		case err != nil:
 			return nil, err
-		case held:
-			return func() {
-				if _, _, err := s.Log.Book(context.WithoutCancel(ctx), root.Session, entry, s.state().Turn.Spent, transcript.Spending{}, nil); err != nil {
-					slog.Warn("a budget's hold stays until the agent's next call", "error", err)
-				}
-			}, nil
-		case others == 0 || time.Since(began) > holdPatience:
-			return nil, s.parkJob(ctx, budgets, limit)
+		case share.account.Subagent != "":
+			return nil, failure{fmt.Errorf("the subagent's budget of %s, which counts all its turns and its own subagents, does not cover another step", bound)}
 		}
-		select {
-		case <-ctx.Done():
-			return nil, ctx.Err()
-		case <-time.After(100*time.Millisecond + rand.N(400*time.Millisecond)):
+		return nil, s.parkJob(ctx, budgets, bound)
+	}
+	return release, nil
+}
+
+// hold returns the bound that leaves no room for an amount, or else holds it.
+func (s *step) hold(ctx context.Context, share share, amount budget.Amount) (bound string, err error) {
+	_, err = budget.Await(ctx, func() (bool, int, error) {
+		return s.Log.Book(ctx, share.account, share.entry, share.spent(), amount, func(total budget.Amount) bool {
+			total.Time = share.elapsed()
+			bound = total.Over(share.limit)
+			return bound == ""
+		})
+	})
+	return bound, err
+}
+
+func (s *step) settle(ctx context.Context, shares []share) error {
+	for _, share := range shares {
+		if _, _, err := s.Log.Book(ctx, share.account, share.entry, share.spent(), budget.Amount{}, nil); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// dropHolds frees what a crash has left held for an agent that will make no more calls.
+func (s *step) dropHolds(ctx context.Context) error {
+	_, shares, err := s.shares(ctx)
+	return cmp.Or(err, s.settle(ctx, shares))
+}
+
+// bookWaste returns a request's Wasted.
+func (s *step) bookWaste(ctx context.Context, model *provider.Model) func(*coveyv1.Usage) {
+	return func(usage *coveyv1.Usage) {
+		if err := s.append(ctx, &coveyv1.Spent{Usage: usage, Model: model.ID}); err != nil {
+			slog.Warn("a reply that broke off is not counted", "error", err)
 		}
 	}
 }
 
-func (s *step) ledgerEntry() string {
-	return fmt.Sprint(s.session().GetId(), " ", s.session().GetTurnSeq())
-}
-
-// dropHold frees what a crash has left held for an agent that will make no more calls.
-func (s *step) dropHold(ctx context.Context) error {
-	root, err := s.Log.State(ctx, s.session().GetRootId())
-	if err == nil && root.Turn.Budgets != nil {
-		_, _, err = s.Log.Book(ctx, root.Session, s.ledgerEntry(), s.state().Turn.Spent, transcript.Spending{}, nil)
+// parkForQuota parks this agent until its tenant may have room again. No deadline applies, as a
+// month's quota outlasts any outage.
+func (s *step) parkForQuota(ctx context.Context, refusal *provider.Error) error {
+	until := time.Now().Add(refusal.RetryAfter + rand.N(refusal.RetryAfter/10+1))
+	err := s.append(ctx, &coveyv1.Parked{Budget: true, Reason: refusal.Message, Until: timestamppb.New(until)})
+	if err == nil && !s.isRoot() {
+		err = s.notify(ctx, "Subagents are parked: "+refusal.Message+".")
 	}
 	return err
-}
-
-// worked is the session, with its turn taken to begin when it left the queue.
-func (s *step) worked() *coveyv1.Session {
-	return &coveyv1.Session{TurnStarted: cmp.Or(s.state().Turn.Began, s.session().GetTurnStarted())}
 }
 
 // parkJob parks this agent and the root, and returns errMoved. If the budget has been raised in the
@@ -117,7 +154,7 @@ func (s *step) parkJob(ctx context.Context, budgets *coveyv1.Budgets, limit stri
 	}
 	raised := false
 	_, err := s.Log.Update(context.WithoutCancel(ctx), s.session().GetRootId(), 0, func(root *transcript.State) ([]*coveyv1.Event, error) {
-		if raised = !proto.Equal(root.Turn.Budgets, budgets); raised || root.Turn.Parked.GetBudget() {
+		if raised = !proto.Equal(root.Turn.Budgets, budgets); raised || root.Session.GetOverBudget() {
 			return nil, nil
 		}
 		return transcript.Events(parked), nil
@@ -134,12 +171,12 @@ func (s *step) consultWithinBudget(ctx context.Context, model *provider.Model, a
 	if earlier := s.state().Turn.Consulted; bytes.Equal(earlier.GetRequest(), digest[:]) {
 		return earlier.GetAnswer(), nil
 	}
-	release, err := s.reserve(ctx, model, (len(a.Prompt)+len(text))/transcript.BytesPerToken, 0)
+	release, err := s.reserve(ctx, model, consultTokens(a, text), 0)
 	if err != nil {
 		return "", err
 	}
 	defer release()
-	answer, usage, err := s.consult(ctx, model, a, text)
+	answer, usage, err := consult(ctx, model, a, text, s.bookWaste(ctx, model))
 	if err != nil {
 		return "", err
 	}

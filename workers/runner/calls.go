@@ -196,6 +196,8 @@ func (s *step) runCall(ctx context.Context, b *bench, call transcript.Call) erro
 		return err
 	case t.run != nil:
 		return t.run(s, ctx, call.ToolCall)
+	case t.Name == MapTool:
+		return s.runMap(ctx, b, call.ToolCall)
 	}
 	environment, err := s.shellEnvironment(ctx, b, call.ToolCall)
 	if err != nil {

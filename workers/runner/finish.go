@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"github.com/covey-dev/covey/internal/agent"
+	"github.com/covey-dev/covey/internal/sessionid"
 	"github.com/covey-dev/covey/internal/transcript"
 	hostv1 "github.com/covey-dev/covey/proto/covey/host/v1"
 	coveyv1 "github.com/covey-dev/covey/proto/covey/v1"
@@ -64,7 +65,7 @@ func (s *step) end(ctx context.Context) (err error) {
 		err = s.release(ctx)
 	}
 	if err == nil && !s.isRoot() {
-		err = s.dropHold(ctx)
+		err = s.dropHolds(ctx)
 	}
 	if err == nil && !s.isRoot() {
 		err = s.freeSlot(ctx)
@@ -118,7 +119,7 @@ func (s *step) windDown(ctx context.Context) error {
 			continue
 		}
 		if call.GetTool() == MapTool { // its targets_command has a sandbox of its own
-			if err := s.discard(ctx, transcript.SessionID(call.GetId())); err != nil {
+			if err := s.discard(ctx, sessionid.Of(call.GetId())); err != nil {
 				return err
 			}
 		}

@@ -12,6 +12,7 @@ import (
 	"github.com/covey-dev/covey/internal/agent"
 	"github.com/covey-dev/covey/internal/config"
 	"github.com/covey-dev/covey/internal/config/target"
+	"github.com/covey-dev/covey/internal/sessionid"
 	"github.com/covey-dev/covey/internal/transcript"
 	coveyv1 "github.com/covey-dev/covey/proto/covey/v1"
 	workerv1 "github.com/covey-dev/covey/proto/covey/worker/v1"
@@ -29,18 +30,14 @@ const mapSchema = `{"type":"object","properties":{"prompt":{"type":"string"},"ta
 	`"trial":{"type":"integer","description":"Run only this many, to try the prompt out"}},"required":["prompt"]}`
 
 func mapTool() tool {
-	return tool{run: (*step).runMap, Spec: tools.Spec{
+	return tool{Spec: tools.Spec{
 		Name: MapTool, Permission: MapTool, Effect: tools.Command, Schema: json.RawMessage(mapSchema),
 		Description: "Make the same change in many places, up to thousands, with one subagent for each target. {} in the prompt and the check " +
 			"stands for the target. A subagent that fails the check is told and tries again. Only passing work is merged, and you get the failures.",
 	}}
 }
 
-func (s *step) runMap(ctx context.Context, call *coveyv1.ToolCall) error {
-	b, err := s.setUp(ctx)
-	if err != nil {
-		return err
-	}
+func (s *step) runMap(ctx context.Context, b *bench, call *coveyv1.ToolCall) error {
 	if s.state().Batch == nil {
 		batch, reason, err := s.planMap(ctx, b, call)
 		if err != nil {
@@ -80,7 +77,7 @@ func (s *step) planMap(ctx context.Context, b *bench, call *coveyv1.ToolCall) (b
 		}
 		// A sandbox of its own, and read-only: what it changed would be in no step, and beyond undo.
 		reader := proto.CloneOf(b.sandbox)
-		reader.Id, reader.ReadOnly, reader.RootAgent = transcript.SessionID(call.GetId()), true, false
+		reader.Id, reader.ReadOnly, reader.RootAgent = sessionid.Of(call.GetId()), true, false
 		listed, err := s.command(ctx, reader, &workerv1.Call{Id: call.GetId(), MaxLines: target.MaxTargets + 1, MaxBytes: listingBytes}, args.TargetsCommand)
 		if err == nil {
 			err = s.discard(ctx, reader.GetId())

@@ -47,6 +47,7 @@ func (s *step) callModel(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	defer s.warmUp(ctx, a)()
 	err = s.stream(ctx, a, model)
 	for _, id := range s.job.Config.FallbackModels {
 		if !s.warrantsFallback(err) {
@@ -84,7 +85,8 @@ func (s *step) stream(ctx context.Context, a *agent.Agent, model *provider.Model
 		request.ForbidCalls = true
 		request.Messages = append(slices.Clip(request.Messages), transcript.UserMessage(lastStepReminder))
 	}
-	release, err := s.reserve(ctx, model, s.state().Context.Estimate(fixedTokens(request)), 1)
+	request.InputTokens, request.Wasted = s.state().Context.Estimate(fixedTokens(request)), s.bookWaste(ctx, model)
+	release, err := s.reserve(ctx, model, request.InputTokens, 1)
 	if err != nil {
 		return err
 	}
@@ -145,10 +147,11 @@ func (s *step) identifyCalls(message *coveyv1.Message, offered []provider.Tool) 
 }
 
 // consult asks one of the agents without tools for a piece of text.
-func (r *Runner) consult(ctx context.Context, model *provider.Model, a *agent.Agent, text string) (string, *coveyv1.Usage, error) {
+func consult(ctx context.Context, model *provider.Model, a *agent.Agent, text string, wasted func(*coveyv1.Usage)) (string, *coveyv1.Usage, error) {
 	reply, err := model.Stream(ctx, provider.Request{
 		System: a.Prompt, Messages: []*coveyv1.Message{transcript.UserMessage(text)},
 		Variant: a.Variant, Temperature: a.Temperature, TopP: a.TopP, Options: a.Options,
+		InputTokens: consultTokens(a, text), Wasted: wasted,
 	}, func(coveyv1.DeltaKind, string) {})
 	if err != nil {
 		return "", nil, err
@@ -158,6 +161,10 @@ func (r *Runner) consult(ctx context.Context, model *provider.Model, a *agent.Ag
 		answer = after
 	}
 	return strings.TrimSpace(answer), reply.Usage, nil
+}
+
+func consultTokens(a *agent.Agent, text string) int {
+	return (len(a.Prompt) + len(text)) / transcript.BytesPerToken
 }
 
 func refusalOf(err error) *provider.Error {

@@ -29,6 +29,8 @@ func (s *step) handleRefusal(ctx context.Context, err error) error {
 	switch {
 	case refusal == nil || ctx.Err() != nil:
 		return err
+	case refusal.Failure == provider.OverQuota:
+		return s.parkForQuota(ctx, refusal)
 	case refusal.Failure == provider.Overflow && s.job.Config.Compaction.Auto:
 		return s.append(ctx, &coveyv1.CompactionRequested{Overflow: true})
 	case refusal.Failure == provider.Overflow, refusal.Failure == provider.Fatal:

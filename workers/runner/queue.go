@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"strings"
 
+	"github.com/covey-dev/covey/internal/sessionid"
 	"github.com/covey-dev/covey/internal/transcript"
 	hostv1 "github.com/covey-dev/covey/proto/covey/host/v1"
 	coveyv1 "github.com/covey-dev/covey/proto/covey/v1"
@@ -65,7 +66,7 @@ func (s *step) redo(ctx context.Context, t transcript.Target) error {
 	if batch.GetBest() || s.state().Turn.Stop != nil || t.Redos >= cmp.Or(int(batch.GetAttempts()), defaultAttempts) {
 		return s.endTarget(ctx, t, coveyv1.TargetOutcome_TARGET_OUTCOME_FAILED, "its changes conflict with the files as they are now")
 	}
-	t.ChildID = transcript.SessionID(stageID(batch, t))
+	t.ChildID = sessionid.Of(stageID(batch, t))
 	return s.enter(ctx, t, stageRedo, "")
 }
 

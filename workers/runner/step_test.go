@@ -11,6 +11,7 @@ import (
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/types/known/timestamppb"
 
+	"github.com/covey-dev/covey/internal/budget"
 	"github.com/covey-dev/covey/internal/transcript"
 	hostv1 "github.com/covey-dev/covey/proto/covey/host/v1"
 	coveyv1 "github.com/covey-dev/covey/proto/covey/v1"
@@ -43,8 +44,8 @@ func (o *oneSession) Update(_ context.Context, _ string, _ int64, decide Decide)
 	return o.state, err
 }
 
-func (o *oneSession) Book(_ context.Context, _ *coveyv1.Session, _ string, _, hold transcript.Spending, _ func(transcript.Spending) bool) (bool, int, error) {
-	o.held = hold != transcript.Spending{}
+func (o *oneSession) Book(_ context.Context, _ budget.Account, _ string, _, hold budget.Amount, _ func(budget.Amount) bool) (bool, int, error) {
+	o.held = hold != budget.Amount{}
 	return o.held, 0, nil
 }
 

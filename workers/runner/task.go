@@ -12,6 +12,7 @@ import (
 
 	"github.com/covey-dev/covey/internal/agent"
 	"github.com/covey-dev/covey/internal/config"
+	"github.com/covey-dev/covey/internal/sessionid"
 	"github.com/covey-dev/covey/internal/transcript"
 	hostv1 "github.com/covey-dev/covey/proto/covey/host/v1"
 	coveyv1 "github.com/covey-dev/covey/proto/covey/v1"
@@ -115,7 +116,7 @@ func (s *step) assign(ctx context.Context, b *bench, call *coveyv1.ToolCall, bus
 		return nil, s.refuse(ctx, call, err.Error())
 	}
 	session := s.session()
-	a := &assignment{call: call, args: args, child: cmp.Or(args.TaskID, transcript.SessionID(call.GetId()))}
+	a := &assignment{call: call, args: args, child: cmp.Or(args.TaskID, sessionid.Of(call.GetId()))}
 	a.prompt = s.promptFor(subagent, a)
 	if args.TaskID != "" {
 		child, err := s.Log.State(ctx, args.TaskID)
@@ -157,7 +158,7 @@ func (s *step) fork(ctx context.Context, parent *hostv1.Sandbox, assignments []*
 	for _, a := range writers {
 		request.ViewIds, calls = append(request.ViewIds, a.child), append(calls, a.call.GetId())
 	}
-	request.Id = transcript.SessionID(strings.Join(calls, " "))
+	request.Id = sessionid.Of(strings.Join(calls, " "))
 
 	var conflicts map[string]string
 	told := time.Now().Add(-progressInterval / 2)

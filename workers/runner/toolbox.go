@@ -15,7 +15,7 @@ import (
 // tool is one that an agent may call.
 type tool struct {
 	tools.Spec
-	// run is nil for a tool of the sandbox, and for task. Its errors are those of the activity.
+	// run is nil for a tool of the sandbox, and for task and map. Its errors are those of the activity.
 	run func(s *step, ctx context.Context, call *coveyv1.ToolCall) error
 	// needsUser tools are offered only where someone can answer.
 	needsUser bool

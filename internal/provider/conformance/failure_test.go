@@ -73,6 +73,32 @@ func TestAStreamCutAnywhereYieldsNothing(t *testing.T) {
 	})
 }
 
+func TestAReplyThatBreaksOffIsCountedAndARefusalIsNot(t *testing.T) {
+	onEveryRoute(t, func(t *testing.T, m *mock) {
+		half := m.unfinished(text(strings.Repeat("word", 1000)))
+		for name, c := range map[string]struct {
+			reply   step
+			counted bool
+		}{
+			"cut": {func(w http.ResponseWriter, _ *http.Request) { m.send(w, half...) }, true},
+			"late error": {func(w http.ResponseWriter, _ *http.Request) {
+				m.send(w, append(half, m.failure("overloaded", "busy"))...)
+			}, true},
+			"early error": {func(w http.ResponseWriter, _ *http.Request) { m.send(w, m.failure("overloaded", "busy")) }, false},
+			"refusal":     {refuse(500, "oops"), false},
+		} {
+			var wasted *coveyv1.Usage
+			conversation := converseAbout(t)
+			conversation.InputTokens, conversation.Wasted = 77, func(usage *coveyv1.Usage) { wasted = usage }
+			m.then(c.reply)
+			conversation.fail(m.client())
+			if c.counted != (wasted != nil) || c.counted && (wasted.GetInputTokens() == 0 || wasted.GetOutputTokens() < 1000) {
+				t.Errorf("%s: counted as %v", name, wasted)
+			}
+		}
+	})
+}
+
 // idling starts a reply, and then sends only keep-alives.
 func (m *mock) idling(w http.ResponseWriter, r *http.Request) {
 	m.send(w, m.unfinished(text("Half an ans"))...)

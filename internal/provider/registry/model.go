@@ -14,6 +14,7 @@ import (
 	"github.com/covey-dev/covey/internal/provider"
 	"github.com/covey-dev/covey/internal/provider/catalog"
 	"github.com/covey-dev/covey/internal/provider/wire"
+	coveyv1 "github.com/covey-dev/covey/proto/covey/v1"
 )
 
 // maxOutput caps a reply unless the configuration sets a limit. Providers count the cap against
@@ -53,7 +54,9 @@ func (s *source) model(ctx context.Context, name string) (*provider.Model, error
 	model := &provider.Model{
 		Client: client, ID: target.ID, ContextLimit: limit.Context, InputLimit: limit.Input, OutputLimit: limit.Output,
 		Guidance: guidance(target), UsesPatch: usesPatch(target),
-		Ceiling: func(input int) (float64, bool) { return wire.Ceiling(definition.Cost, input, limit.Output) },
+		Ceiling: func(input int) *coveyv1.Usage {
+			return wire.Ceiling(definition.Cost, input, cmp.Or(limit.Output, maxOutput))
+		},
 	}
 	if s.Around != nil {
 		model.Client = s.Around(*model)
