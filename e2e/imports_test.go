@@ -32,7 +32,7 @@ func TestEachLayerImportsOnlyThoseBeneathIt(t *testing.T) {
 		"workflows": {"proto", "internal", "workflows"},
 		"workers":   {"proto", "internal", "sandbox", "workflows", "workers"},
 		"services":  {"proto", "internal", "sandbox", "workflows", "workers", "services"},
-		"clients":   {"proto", "internal/config", "clients"},
+		"clients":   {"proto", "internal/config", "internal/program", "internal/sessionid", "internal/tally", "clients"},
 		"deploy":    {},
 		"cmd":       {"proto", "internal", "sandbox", "workers", "services", "clients"},
 	}

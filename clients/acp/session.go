@@ -3,11 +3,8 @@ package acp
 import (
 	"context"
 	"crypto/rand"
-	"crypto/sha256"
-	"encoding/base32"
 	"os"
 	"path/filepath"
-	"strings"
 	"sync"
 
 	"github.com/coder/acp-go-sdk"
@@ -15,6 +12,7 @@ import (
 
 	"github.com/covey-dev/covey/clients/sdk"
 	"github.com/covey-dev/covey/internal/config"
+	"github.com/covey-dev/covey/internal/sessionid"
 	coveyv1 "github.com/covey-dev/covey/proto/covey/v1"
 )
 
@@ -44,8 +42,7 @@ type session struct {
 // The API derives a session's id from that of its first request, and so the id is known already.
 func (a *agent) create(ctx context.Context, cwd string, servers []acp.McpServer) (*session, error) {
 	s := &session{agent: a, servers: servers, origin: rand.Text(), warned: map[string]bool{}}
-	sum := sha256.Sum256([]byte(s.origin))
-	s.id = acp.SessionId("ses_" + strings.ToLower(base32.StdEncoding.EncodeToString(sum[:10])))
+	s.id = acp.SessionId(sessionid.Of(s.origin))
 	_, err := s.prepare(ctx, cwd)
 	return s, err
 }

@@ -11,6 +11,7 @@ import (
 
 	"github.com/covey-dev/covey/clients/display"
 	"github.com/covey-dev/covey/clients/sdk"
+	"github.com/covey-dev/covey/internal/tally"
 	coveyv1 "github.com/covey-dev/covey/proto/covey/v1"
 )
 
@@ -180,7 +181,7 @@ func (t *teller) subagents(job *sdk.Job) {
 func (t *teller) usage(job *sdk.Job) {
 	root, total := job.Sessions[job.ID], &coveyv1.Usage{}
 	for _, s := range job.Sessions {
-		sdk.AddUsage(total, s.GetUsage())
+		tally.Add(total, s.GetUsage())
 	}
 	update := &acp.SessionUsageUpdate{Used: root.GetContextTokens(), Size: root.GetContextLimit()}
 	if !total.GetUnpriced() {

@@ -23,6 +23,7 @@ import (
 	"github.com/covey-dev/covey/clients/sdk"
 	"github.com/covey-dev/covey/clients/swebench"
 	"github.com/covey-dev/covey/internal/config"
+	"github.com/covey-dev/covey/internal/tally"
 	coveyv1 "github.com/covey-dev/covey/proto/covey/v1"
 )
 
@@ -146,13 +147,13 @@ func (a *app) attempt(ctx context.Context, client *sdk.Client, f *evalFlags, tas
 		return nil, errors.New(failure)
 	}
 	for _, session := range job.Sessions {
-		sdk.AddUsage(usage, session.GetUsage())
+		tally.Add(usage, session.GetUsage())
 	}
 	if !usage.GetUnpriced() {
 		prediction.Cost = &usage.Cost
 	}
 	prediction.Model, prediction.Session, prediction.Error = "covey/"+root.GetModel(), job.ID, cmp.Or(prediction.Error, job.Ended().GetError())
-	prediction.Tokens, prediction.Seconds = sdk.Tokens(usage), time.Since(began).Seconds()
+	prediction.Tokens, prediction.Seconds = tally.Tokens(usage), time.Since(began).Seconds()
 	stream, err := client.Diff(ctx, &coveyv1.DiffRequest{SessionId: job.ID})
 	if err != nil {
 		return nil, err

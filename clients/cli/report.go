@@ -17,6 +17,7 @@ import (
 	"github.com/covey-dev/covey/clients/display"
 	"github.com/covey-dev/covey/clients/sdk"
 	"github.com/covey-dev/covey/internal/config/target"
+	"github.com/covey-dev/covey/internal/tally"
 	coveyv1 "github.com/covey-dev/covey/proto/covey/v1"
 )
 
@@ -70,7 +71,7 @@ func (a *app) report(ctx context.Context, client *sdk.Client, session *coveyv1.S
 	count, usage := map[coveyv1.TargetOutcome]int{}, &coveyv1.Usage{}
 	for _, row := range report.GetTargets() {
 		count[row.GetOutcome()]++
-		sdk.AddUsage(usage, row.GetUsage())
+		tally.Add(usage, row.GetUsage())
 	}
 	merged, failed := count[coveyv1.TargetOutcome_TARGET_OUTCOME_MERGED], count[coveyv1.TargetOutcome_TARGET_OUTCOME_FAILED]
 	unstarted := count[coveyv1.TargetOutcome_TARGET_OUTCOME_UNSPECIFIED]

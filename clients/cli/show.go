@@ -14,6 +14,7 @@ import (
 
 	"github.com/covey-dev/covey/clients/display"
 	"github.com/covey-dev/covey/clients/sdk"
+	"github.com/covey-dev/covey/internal/tally"
 	coveyv1 "github.com/covey-dev/covey/proto/covey/v1"
 )
 
@@ -54,9 +55,9 @@ func subagentsOf(ctx context.Context, client *sdk.Client, session *coveyv1.Sessi
 
 func overview(session *coveyv1.Session, subagents []*coveyv1.Session) [][]string {
 	usage := &coveyv1.Usage{}
-	sdk.AddUsage(usage, session.GetUsage())
+	tally.Add(usage, session.GetUsage())
 	for _, subagent := range subagents {
-		sdk.AddUsage(usage, subagent.GetUsage())
+		tally.Add(usage, subagent.GetUsage())
 	}
 	window := display.Count(session.GetContextTokens()) + " tokens"
 	if session.GetContextLimit() > 0 {
@@ -72,7 +73,7 @@ func overview(session *coveyv1.Session, subagents []*coveyv1.Session) [][]string
 		{"State", display.State(session) + ", " + ago(session.GetUpdated())},
 		{"Doing", session.GetActivity()},
 		{"Context", window},
-		{"Used", fmt.Sprintf("%s tokens, cost %s", display.Count(sdk.Tokens(usage)), display.Cost(usage))},
+		{"Used", fmt.Sprintf("%s tokens, cost %s", display.Count(tally.Tokens(usage)), display.Cost(usage))},
 	}
 	for _, todo := range session.GetTodos() {
 		rows = append(rows, []string{"Todo", fmt.Sprintf("[%s] %s", todo.GetStatus(), todo.GetContent())})

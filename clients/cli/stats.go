@@ -11,7 +11,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/covey-dev/covey/clients/display"
-	"github.com/covey-dev/covey/clients/sdk"
+	"github.com/covey-dev/covey/internal/tally"
 	coveyv1 "github.com/covey-dev/covey/proto/covey/v1"
 )
 
@@ -81,10 +81,10 @@ func (s *stats) add(top *coveyv1.Session, subagents []*coveyv1.Session) {
 	s.subagents += len(subagents)
 	for _, session := range append(subagents, top) {
 		s.steps += session.GetSteps()
-		sdk.AddUsage(s.total, session.GetUsage())
+		tally.Add(s.total, session.GetUsage())
 		for model, usage := range session.GetUsageByModel() {
 			s.models[model] = cmp.Or(s.models[model], &coveyv1.Usage{})
-			sdk.AddUsage(s.models[model], usage)
+			tally.Add(s.models[model], usage)
 		}
 		for tool, calls := range session.GetCallsByTool() {
 			s.tools[tool] += calls

@@ -16,6 +16,7 @@ import (
 	"strings"
 
 	"github.com/covey-dev/covey/internal/config"
+	"github.com/covey-dev/covey/internal/program"
 )
 
 // Change is the content of one commit.
@@ -32,14 +33,9 @@ type Repository struct {
 
 // Git runs a git command and returns its output, less the last line end.
 func (r Repository) Git(ctx context.Context, stdin io.Reader, args ...string) (string, error) {
-	var stderr bytes.Buffer
 	cmd := exec.CommandContext(ctx, "git", args...)
-	cmd.Dir, cmd.Env, cmd.Stdin, cmd.Stderr = r.Dir, r.Env, stdin, &stderr
-	output, err := cmd.Output()
-	if err != nil {
-		return "", fmt.Errorf("git %s: %s", args[0], cmp.Or(strings.Join(strings.Fields(stderr.String()), " "), err.Error()))
-	}
-	return strings.TrimSuffix(string(output), "\n"), nil
+	cmd.Dir, cmd.Env, cmd.Stdin = r.Dir, r.Env, stdin
+	return program.Output("git "+args[0], cmd)
 }
 
 // Stack puts a commit for each change on the current branch: all of them, or none.

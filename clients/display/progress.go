@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/covey-dev/covey/clients/sdk"
+	"github.com/covey-dev/covey/internal/tally"
 	coveyv1 "github.com/covey-dev/covey/proto/covey/v1"
 )
 
@@ -27,11 +28,11 @@ func Progress(job *sdk.Job, now time.Time, width int) []Row {
 	}
 	spent, settled, ended, began := &coveyv1.Usage{}, &coveyv1.Usage{}, 0, now
 	for _, session := range subagentsOfTurn(job) {
-		if sdk.AddUsage(spent, session.GetUsage()); session.GetCreated().AsTime().Before(began) {
+		if tally.Add(spent, session.GetUsage()); session.GetCreated().AsTime().Before(began) {
 			began = session.GetCreated().AsTime()
 		}
 		if !sdk.Open(session) {
-			if sdk.AddUsage(settled, session.GetUsage()); session.GetParentId() == job.ID {
+			if tally.Add(settled, session.GetUsage()); session.GetParentId() == job.ID {
 				ended++
 			}
 		}

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/covey-dev/covey/clients/sdk"
+	"github.com/covey-dev/covey/internal/tally"
 	coveyv1 "github.com/covey-dev/covey/proto/covey/v1"
 )
 
@@ -136,7 +137,7 @@ func (t *tree) row(session *coveyv1.Session, branch string) Row {
 	if session.GetTurnStarted() != nil {
 		took = until.Sub(session.GetTurnStarted().AsTime())
 	}
-	figures := fmt.Sprintf(" %5s tok %6s", Count(sdk.Tokens(session.GetUsage())), Duration(took))
+	figures := fmt.Sprintf(" %5s tok %6s", Count(tally.Tokens(session.GetUsage())), Duration(took))
 	if t.width < 40 {
 		figures = ""
 	}

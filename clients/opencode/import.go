@@ -14,7 +14,7 @@ import (
 
 	"google.golang.org/protobuf/types/known/timestamppb"
 
-	"github.com/covey-dev/covey/clients/sdk"
+	"github.com/covey-dev/covey/internal/tally"
 	coveyv1 "github.com/covey-dev/covey/proto/covey/v1"
 )
 
@@ -216,7 +216,7 @@ func usageOf(i info) *coveyv1.Usage {
 		InputTokens: t.Input, OutputTokens: t.Output + t.Reasoning, ReasoningTokens: t.Reasoning,
 		CacheReadTokens: t.Cache.Read, CacheWriteTokens: t.Cache.Write, Cost: i.Cost,
 	}
-	usage.Unpriced = i.CostUnknown || i.Cost == 0 && sdk.Tokens(usage) > 0
+	usage.Unpriced = i.CostUnknown || i.Cost == 0 && tally.Tokens(usage) > 0
 	return usage
 }
 

@@ -10,7 +10,7 @@ import (
 	"google.golang.org/protobuf/types/known/timestamppb"
 
 	"github.com/covey-dev/covey/clients/display"
-	"github.com/covey-dev/covey/clients/sdk"
+	"github.com/covey-dev/covey/internal/tally"
 	coveyv1 "github.com/covey-dev/covey/proto/covey/v1"
 )
 
@@ -112,7 +112,7 @@ func finishOf(event *coveyv1.Event) string {
 
 func tokensOf(usage *coveyv1.Usage) *tokens {
 	t := &tokens{
-		Total: sdk.Tokens(usage), Input: usage.GetInputTokens(),
+		Total: tally.Tokens(usage), Input: usage.GetInputTokens(),
 		Output: usage.GetOutputTokens() - usage.GetReasoningTokens(), Reasoning: usage.GetReasoningTokens(),
 	}
 	t.Cache.Read, t.Cache.Write = usage.GetCacheReadTokens(), usage.GetCacheWriteTokens()

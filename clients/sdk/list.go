@@ -76,22 +76,6 @@ func Undone(session *coveyv1.Session, seq int64) bool {
 	return false
 }
 
-// AddUsage adds more to total.
-func AddUsage(total, more *coveyv1.Usage) {
-	total.InputTokens += more.GetInputTokens()
-	total.OutputTokens += more.GetOutputTokens()
-	total.ReasoningTokens += more.GetReasoningTokens()
-	total.CacheReadTokens += more.GetCacheReadTokens()
-	total.CacheWriteTokens += more.GetCacheWriteTokens()
-	total.Cost += more.GetCost()
-	total.Unpriced = total.Unpriced || more.GetUnpriced()
-}
-
-// Tokens is the sum of a usage's counts.
-func Tokens(usage *coveyv1.Usage) int64 {
-	return usage.GetInputTokens() + usage.GetOutputTokens() + usage.GetCacheReadTokens() + usage.GetCacheWriteTokens()
-}
-
 // Descendants picks the sessions that lie under one: each after its parent, siblings by age.
 func Descendants(sessions []*coveyv1.Session, id string) []*coveyv1.Session {
 	children := map[string][]*coveyv1.Session{}

@@ -52,7 +52,7 @@ func (m *model) quit() {
 // interrupt leads out of a subagent, and otherwise stops the turn: at once, unless subagents would stop with it.
 func (m *model) interrupt() {
 	id := m.job.rootID
-	switch working := m.tally().open; {
+	switch working := m.headcount().open; {
 	case m.inChild():
 		m.openParent("")
 		m.fleet.shown = m.fleet.cameFrom && !m.inChild()

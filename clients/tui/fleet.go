@@ -88,10 +88,10 @@ func (m *model) listed() (rows []branch, cursor int) {
 	return rows, cursor
 }
 
-// tally counts subagents. Those that are queued or asking count as open too.
-type tally struct{ all, open, queued, asking, failed, unmerged int }
+// headcount counts subagents. Those that are queued or asking count as open too.
+type headcount struct{ all, open, queued, asking, failed, unmerged int }
 
-func (m *model) tally() (t tally) {
+func (m *model) headcount() (t headcount) {
 	for id, session := range m.job.sessions {
 		if id == m.job.rootID {
 			continue

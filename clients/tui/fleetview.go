@@ -9,6 +9,7 @@ import (
 	"github.com/covey-dev/covey/clients/sdk"
 	"github.com/covey-dev/covey/clients/tui/chat"
 	"github.com/covey-dev/covey/clients/tui/paint"
+	"github.com/covey-dev/covey/internal/tally"
 	coveyv1 "github.com/covey-dev/covey/proto/covey/v1"
 )
 
@@ -16,7 +17,7 @@ import (
 const fleetHeadRows = 3
 
 // summary paints the counts that are not zero.
-func (t tally) summary(theme *paint.Theme) string {
+func (t headcount) summary(theme *paint.Theme) string {
 	var parts []string
 	add := func(n int, words string, ink paint.Ink) {
 		if n > 0 {
@@ -49,7 +50,7 @@ func (m *model) drawFleet(width, height int) []string {
 	columns := func(name, doing, numbers string) string {
 		return paint.Fit(name, room*11/20-1) + " " + paint.Fit(doing, room-room*11/20-1) + " " + t.Muted.Paint(numbers)
 	}
-	counts := m.tally()
+	counts := m.headcount()
 	lines := []string{
 		paint.Spread(paint.Bold.Paint(display.Plural(counts.all, "subagent"))+"  "+counts.summary(t),
 			t.Accent.Paint([filters]string{"", "only those at work", "only those in trouble"}[m.fleet.filter]), width),
@@ -70,7 +71,7 @@ func (m *model) drawFleet(width, height int) []string {
 		if agent.GetChangedFiles() > 0 {
 			files = fmt.Sprint(agent.GetChangedFiles())
 		}
-		numbers := fmt.Sprintf(figures, display.Count(sdk.Tokens(agent.GetUsage())), cost, m.elapsed(agent), files)
+		numbers := fmt.Sprintf(figures, display.Count(tally.Tokens(agent.GetUsage())), cost, m.elapsed(agent), files)
 		lines = append(lines, selectable(columns(name, doing, numbers), i == cursor, t))
 	}
 	return lines

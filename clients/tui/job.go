@@ -13,6 +13,7 @@ import (
 	"github.com/covey-dev/covey/clients/display"
 	"github.com/covey-dev/covey/clients/sdk"
 	"github.com/covey-dev/covey/clients/tui/chat"
+	"github.com/covey-dev/covey/internal/tally"
 	coveyv1 "github.com/covey-dev/covey/proto/covey/v1"
 )
 
@@ -238,7 +239,7 @@ func eventsBetween(ctx context.Context, api API, id string, after, last int64, k
 func (m *model) usage() *coveyv1.Usage {
 	total := &coveyv1.Usage{}
 	for _, session := range m.job.sessions {
-		sdk.AddUsage(total, session.GetUsage())
+		tally.Add(total, session.GetUsage())
 	}
 	return total
 }

@@ -73,7 +73,7 @@ func (m *model) drawActivity(width int) []string {
 	case m.sending:
 		left = t.Accent.Paint(m.spinner()) + " Sending"
 	}
-	if counts := m.tally(); counts.open+counts.unmerged > 0 && !m.fleet.shown && waiting == 0 {
+	if counts := m.headcount(); counts.open+counts.unmerged > 0 && !m.fleet.shown && waiting == 0 {
 		right = strings.TrimSpace(hints(t, m.keys.label("session_fleet"), "fleet") + "  " + right)
 	}
 	if m.job.log != nil && !m.job.log.Following() && !m.fleet.shown && waiting == 0 {

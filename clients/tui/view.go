@@ -184,7 +184,7 @@ func (m *model) drawHead(width int) string {
 		siblings := m.childrenOf(m.viewed().GetParentId())
 		return paint.Spread(title, hints(t, "←→", ordinal(slices.Index(siblings, m.job.viewedID), len(siblings)), "esc", "back"), width)
 	}
-	if counts := m.tally(); counts.open+counts.unmerged > 0 && !m.fleet.shown {
+	if counts := m.headcount(); counts.open+counts.unmerged > 0 && !m.fleet.shown {
 		return paint.Spread(title, counts.summary(t), width)
 	}
 	return paint.Spread(title, t.Muted.Paint(paint.Line(filepath.Base(m.project.dir))), width)

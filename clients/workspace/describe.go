@@ -6,7 +6,6 @@ import (
 	"bytes"
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"io/fs"
 	"net/url"
@@ -23,6 +22,7 @@ import (
 	"github.com/covey-dev/covey/internal/config"
 	"github.com/covey-dev/covey/internal/fileset"
 	"github.com/covey-dev/covey/internal/permission"
+	"github.com/covey-dev/covey/internal/program"
 	coveyv1 "github.com/covey-dev/covey/proto/covey/v1"
 	"github.com/covey-dev/covey/sandbox/tree"
 )
@@ -43,11 +43,7 @@ func (c Checkout) command(ctx context.Context, args ...string) *exec.Cmd {
 }
 
 func (c Checkout) git(ctx context.Context, args ...string) (string, error) {
-	out, err := c.command(ctx, args...).Output()
-	if failed, ok := errors.AsType[*exec.ExitError](err); ok {
-		err = fmt.Errorf("git %s: %s", args[0], cmp.Or(string(bytes.TrimSpace(failed.Stderr)), failed.Error()))
-	}
-	return strings.TrimSuffix(string(out), "\n"), err
+	return program.Output("git "+args[0], c.command(ctx, args...))
 }
 
 // ask returns what git says, or "" if it has no answer.

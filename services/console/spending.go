@@ -11,6 +11,7 @@ import (
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 
+	"github.com/covey-dev/covey/internal/tally"
 	"github.com/covey-dev/covey/internal/transcript"
 	coveyv1 "github.com/covey-dev/covey/proto/covey/v1"
 	"github.com/covey-dev/covey/services/auth"
@@ -39,7 +40,7 @@ func (s *Service) ListSpending(ctx context.Context, req *coveyv1.ListSpendingReq
 		if sums[key] == nil {
 			sums[key] = &coveyv1.Spending{Day: key[0], Model: model, User: user, Usage: &coveyv1.Usage{}}
 		}
-		transcript.AddUsage(sums[key].GetUsage(), usage)
+		tally.Add(sums[key].GetUsage(), usage)
 	}
 	for _, id := range ids {
 		session, err := s.Store.Session(ctx, id)

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/covey-dev/covey/internal/config/target"
+	"github.com/covey-dev/covey/internal/tally"
 	"github.com/covey-dev/covey/internal/transcript"
 	coveyv1 "github.com/covey-dev/covey/proto/covey/v1"
 	"github.com/covey-dev/covey/services/store"
@@ -71,7 +72,7 @@ func (g *Gateway) GetBatch(ctx context.Context, req *coveyv1.GetBatchRequest) (*
 		// An imported tree may hold a cycle, so the climb is bounded.
 		for id, climbed := s.GetId(), 0; id != "" && climbed < len(sessions); id, climbed = parents[id], climbed+1 {
 			if row := r.byChild[id]; row != nil {
-				transcript.AddUsage(row.GetUsage(), s.GetUsage())
+				tally.Add(row.GetUsage(), s.GetUsage())
 				break
 			}
 		}

@@ -9,6 +9,7 @@ import (
 
 	"google.golang.org/grpc"
 
+	"github.com/covey-dev/covey/internal/sessionid"
 	"github.com/covey-dev/covey/internal/transcript"
 	coveyv1 "github.com/covey-dev/covey/proto/covey/v1"
 )
@@ -113,7 +114,7 @@ func (g *Gateway) newCopier(project, directory string) *copier {
 	return &copier{Gateway: g, salt: rand.Text(), project: project, directory: directory}
 }
 
-func (c *copier) rename(id string) string { return transcript.SessionID(c.salt + id) }
+func (c *copier) rename(id string) string { return sessionid.Of(c.salt + id) }
 
 func (c *copier) add(ctx context.Context, events []*coveyv1.Event) error {
 	for len(events) > 0 {

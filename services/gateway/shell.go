@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"strings"
 
+	"github.com/covey-dev/covey/internal/sessionid"
 	"github.com/covey-dev/covey/internal/transcript"
 	coveyv1 "github.com/covey-dev/covey/proto/covey/v1"
 	"github.com/covey-dev/covey/workers/job"
@@ -41,7 +42,7 @@ func (g *Gateway) callDirectly(ctx context.Context, j *job.Job, req *coveyv1.Pro
 	} else if err := g.settle(ctx, j.Config.Project, rewind{}); err != nil {
 		return nil, err
 	}
-	id := cmp.Or(req.GetSessionId(), transcript.SessionID(req.GetRequestId()))
+	id := cmp.Or(req.GetSessionId(), sessionid.Of(req.GetRequestId()))
 	prompt := &coveyv1.Prompted{Text: text, RequestId: req.GetRequestId()}
 	decide := func(state *transcript.State) ([]*coveyv1.Event, error) {
 		if state.Requested(req.GetRequestId()) > 0 {
