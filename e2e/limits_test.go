@@ -40,6 +40,7 @@ func TestInputPastALimitGetsOneClearLine(t *testing.T) {
 		{"stdin", `yes | covey run`, "more than 8 MB"},
 		{"attachments", `covey run -f /dev/zero look`, "may total 20 MB"},
 		{"a key", `yes | covey auth login anthropic`, "up to 16 KB"},
+		{"an editor's message", `tr '\0' x </dev/zero | covey acp`, "limit of 10 MiB"},
 		{"a list of sessions", `covey session list --max-count 10001`, "1 to 10000"},
 
 		{"a configuration file", `huge covey.json; covey config`, "covey.json: larger than the limit of 4 MiB"},
@@ -56,6 +57,8 @@ func TestInputPastALimitGetsOneClearLine(t *testing.T) {
 		{"a skill", `huge .covey/skills/a/SKILL.md; covey config`, "limit of 4 MiB"},
 		{"all skills", `for i in a b c d e; do mkdir -p .covey/skills/$i
 			{ printf -- '---\nname: %s\ndescription: d\n---\n' $i; text 4000K; } >.covey/skills/$i/SKILL.md; done; covey config`, "16 MiB in all"},
+
+		{"an MCP server's message", `COVEY_CONFIG_CONTENT='{"mcp": {"a": {"type": "local", "command": ["cat", "/dev/zero"]}}}' covey mcp list | tail -n 1 >&2`, "32 MiB"},
 
 		{"piped targets", `yes | covey map go`, "over 32 MB"},
 		{"a command's targets", `covey map --from yes go`, "over 32 MB"},
@@ -103,7 +106,8 @@ func endless(t *testing.T, contentType, text string) string {
 
 func TestACallPastALimitIsRefusedAndTheJobGoesOn(t *testing.T) {
 	u, site := cappedUser(t), endless(t, "text/plain", strings.Repeat("x", 1<<16))
-	u.Context = 100_000_000
+	u.Context, u.Config["websearch"] = 100_000_000, s.Args{"url": site + "/search?format=json"}
+	u.must(os.Symlink("loop", u.Repo+"/loop"))
 	u.write(".gitignore", "huge*\n")
 	u.write("huge.png", "\x89PNG\r\n\x1a\n")
 	u.write("huge.txt", strings.Repeat("line\n", 10_000))
@@ -130,6 +134,8 @@ func TestACallPastALimitIsRefusedAndTheJobGoesOn(t *testing.T) {
 		{"an edit's result", s.Edit("wide.txt", "x", strings.Repeat("y", 10_000)).With("replaceAll", true), "32 MiB"},
 		{"a page", s.Call("webfetch", s.Args{"url": site}), "over 5 MiB"},
 		{"redirects", s.Call("webfetch", s.Args{"url": site + "/loop"}), "too many redirects"},
+		{"links", s.Read("loop"), "links"},
+		{"a search's reply", s.Call("websearch", s.Args{"query": "anything"}), "8 MiB"},
 		{"a fact", s.Call("memory", s.Args{"action": "save", "text": strings.Repeat("word ", 101), "source": "here"}), "500 bytes"},
 		{"background jobs", jobs, "32 background jobs"},
 	}

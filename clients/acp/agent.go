@@ -38,14 +38,16 @@ type agent struct {
 }
 
 // Serve speaks the protocol until in ends. Running jobs then go on.
-func Serve(client *sdk.Client, env config.Env, in io.Reader, out io.Writer) {
+func Serve(client *sdk.Client, env config.Env, in io.Reader, out io.Writer) error {
 	a := &agent{
 		client: client, env: env, out: out, ready: make(chan struct{}),
 		sessions: map[acp.SessionId]*session{}, unannounced: map[*session]bool{},
 	}
-	a.editor = acp.NewAgentSideConnection(a, a, in)
+	lines := &lineMeter{Reader: in}
+	a.editor = acp.NewAgentSideConnection(a, a, lines)
 	close(a.ready)
 	<-a.editor.Done()
+	return lines.overrun()
 }
 
 // Write passes on a message. An editor drops updates for a session that it has not heard of, so a new

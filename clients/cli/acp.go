@@ -17,7 +17,7 @@ func (a *app) acpCommand() *cobra.Command {
 			slog.SetLogLoggerLevel(slog.LevelWarn) // Editors show stderr, and the SDK remarks on a clean end.
 			client, err := a.connect(cmd.Context())
 			if err == nil {
-				acp.Serve(client, a.env, a.stdin, a.stdout)
+				err = acp.Serve(client, a.env, a.stdin, a.stdout)
 			}
 			return err
 		},

@@ -66,9 +66,12 @@ func (s *Server) dialLocal(l *link, client *sdk.Client, options *sdk.ClientSessi
 		return nil, err
 	}
 	context.AfterFunc(l.alive, program.Stop)
-	session, err := client.Connect(l.alive, &sdk.IOTransport{Reader: onlyMessages(program.Stdout), Writer: program.Stdin, MaxLineLength: maxMessageBytes}, options)
+	output := onlyMessages(program.Stdout)
+	session, err := client.Connect(l.alive, &sdk.IOTransport{Reader: output, Writer: program.Stdin, MaxLineLength: maxMessageBytes}, options)
 	if _, answered := errors.AsType[*jsonrpc.Error](err); err != nil && l.alive.Err() == nil {
-		if failure := program.Failure(); failure != nil && (!answered || errors.Is(err, sdk.ErrConnectionClosed)) {
+		if output.overrun.Load() { // The program then dies of a broken pipe, which explains nothing.
+			err = errTooLong()
+		} else if failure := program.Failure(); failure != nil && (!answered || errors.Is(err, sdk.ErrConnectionClosed)) {
 			err = failure
 		}
 		program.Stop()
