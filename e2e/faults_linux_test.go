@@ -40,7 +40,11 @@ func withOwnMounts(t *testing.T, test func(*user)) {
 // onSmallDisk moves a folder to a disk of its own.
 func (u *user) onSmallDisk(folder string) {
 	u.must(errors.Join(os.Rename(folder, folder+".old"), os.Mkdir(folder, 0o700), syscall.Mount("tmpfs", folder, "tmpfs", 0, "size=48m,mode=700")))
-	u.t.Cleanup(func() { u.must(syscall.Unmount(folder, syscall.MNT_DETACH)) })
+	u.t.Cleanup(func() {
+		u.Crash() // its socket may be on this disk
+		u.checkRaces()
+		u.must(syscall.Unmount(folder, syscall.MNT_DETACH))
+	})
 	u.must(os.CopyFS(folder, os.DirFS(folder+".old")))
 }
 
@@ -93,6 +97,7 @@ func TestFaultOfAFullDiskUnderTheState(t *testing.T) {
 		}
 
 		u.Crash()
+		u.checkRaces()
 		u.must(os.RemoveAll(u.Env().RunDir()))
 		makeRoom = u.fill(filler)
 		u.contains(u.exits(1, "undo").Stderr, "is full")

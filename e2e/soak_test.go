@@ -24,7 +24,7 @@ var soakFor = flag.Duration("soak", 0, "how long the soak runs; it always makes 
 const (
 	fewestRounds = 6
 	// Temporal's histories and spent layers are freed in batches, so they level off only in a run this long.
-	levelledOff = 10 * time.Minute
+	levelledOff = 30 * time.Minute
 )
 
 // A gauge is something that a daemon at rest must not have ever more of.
