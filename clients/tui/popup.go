@@ -2,23 +2,18 @@ package tui
 
 import (
 	"context"
-	"maps"
 	"os/exec"
-	"path"
 	"slices"
 	"strings"
 	"time"
 
 	"github.com/covey-dev/covey/clients/tui/fuzzy"
+	"github.com/covey-dev/covey/clients/tui/mention"
 	"github.com/covey-dev/covey/clients/tui/paint"
 	coveyv1 "github.com/covey-dev/covey/proto/covey/v1"
 )
 
-const (
-	popupRows = 8
-	// The list of files is fetched again when a mention begins and it is older than this.
-	filesFresh = 5 * time.Second
-)
+const popupRows = 8
 
 // popup completes the slash command or the mention that ends at the cursor.
 type popup struct {
@@ -26,8 +21,7 @@ type popup struct {
 	items  []item
 	cursor int
 
-	files   []string
-	index   *fuzzy.Index
+	files   *mention.Files
 	fetched time.Time
 }
 
@@ -47,7 +41,7 @@ func (m *model) suggest() {
 	case strings.HasPrefix(word, "/") && word == m.composer.area.Value():
 		p.items = m.commandsLike(word)
 	case strings.HasPrefix(word, "@") && !strings.Contains(word, "#"):
-		if p.items = m.mentionsLike(word); began && m.now().Sub(p.fetched) > filesFresh {
+		if p.items = m.mentionsLike(word); began && m.now().Sub(p.fetched) > mention.Fresh {
 			m.fetchFiles()
 		}
 	}
@@ -75,19 +69,12 @@ func (m *model) commandsLike(word string) (items []item) {
 }
 
 func (m *model) mentionsLike(word string) (items []item) {
-	for _, agent := range m.project.description.GetAgents() {
-		if agent.GetSubagent() && strings.HasPrefix(agent.GetName(), word[1:]) {
-			items = append(items, item{label: "@" + agent.GetName(), detail: agent.GetDescription(), note: "agent"})
-		}
+	subagents, paths := mention.Suggest(word[1:], m.project.description.GetAgents(), m.popup.files)
+	for _, agent := range subagents {
+		items = append(items, item{label: agent.GetText(), detail: agent.GetDescription(), note: "agent"})
 	}
-	if p := &m.popup; p.index != nil {
-		for _, i := range p.index.Find(word[1:], 50) {
-			label := "@" + p.files[i]
-			if strings.ContainsAny(label, " #(") {
-				label = `@"` + p.files[i] + `"`
-			}
-			items = append(items, item{label: label})
-		}
+	for _, path := range paths {
+		items = append(items, item{label: path.GetText()})
 	}
 	return items
 }
@@ -95,7 +82,7 @@ func (m *model) mentionsLike(word string) (items []item) {
 func (m *model) fetchFiles() {
 	dir, env, remote := m.project.dir, m.Env, m.Remote
 	m.popup.fetched = m.now()
-	request(m, withCaller(m, func(ctx context.Context, api API, caller *coveyv1.Caller) (popup, error) {
+	request(m, withCaller(m, func(ctx context.Context, api API, caller *coveyv1.Caller) (*mention.Files, error) {
 		var listed *coveyv1.ListFilesResponse
 		var err error
 		if remote {
@@ -103,19 +90,10 @@ func (m *model) fetchFiles() {
 		} else {
 			listed, err = api.ListFiles(ctx, &coveyv1.ListFilesRequest{Caller: caller})
 		}
-		folders := map[string]bool{"./": true}
-		for _, file := range listed.GetPaths() {
-			for folder := path.Dir(file); !folders[folder+"/"]; folder = path.Dir(folder) {
-				folders[folder+"/"] = true
-			}
-		}
-		delete(folders, "./")
-		files := slices.AppendSeq(slices.Clone(listed.GetPaths()), maps.Keys(folders))
-		slices.Sort(files)
-		return popup{files: files, index: fuzzy.New(files)}, err
-	}), func(loaded popup) {
+		return mention.NewFiles(listed.GetPaths()), err
+	}), func(files *mention.Files) {
 		if p := &m.popup; dir == m.project.dir {
-			p.files, p.index = loaded.files, loaded.index
+			p.files = files
 			if p.cursor == 0 {
 				p.word = ""
 				m.suggest()

@@ -3,16 +3,13 @@ package tui
 import (
 	"context"
 	"crypto/rand"
-	"fmt"
 	"maps"
-	"slices"
 	"strings"
 
 	"github.com/covey-dev/covey/clients/command"
 	"github.com/covey-dev/covey/clients/sdk"
 	"github.com/covey-dev/covey/clients/tui/mention"
 	"github.com/covey-dev/covey/clients/tui/prefs"
-	"github.com/covey-dev/covey/internal/config"
 	coveyv1 "github.com/covey-dev/covey/proto/covey/v1"
 )
 
@@ -26,8 +23,8 @@ func (m *model) submit(queued bool) {
 	case slashed && a != nil && a.run != nil:
 		m.composer.clear()
 		a.start(m, strings.TrimSpace(strings.TrimPrefix(d.text, word)))
-	case slashed && a == nil && !strings.Contains(name, "/"): // A prompt may begin with a path.
-		m.fail(fmt.Errorf("there is no command %s; / lists them", word))
+	case a == nil && command.Mistyped(word) != nil:
+		m.fail(command.Mistyped(word))
 	case d.text == "" || d.text == "!" || m.sending:
 	case m.needsKey():
 		m.Prompt = d.text
@@ -51,71 +48,35 @@ func (m *model) send(d draft, answers mention.Answers) {
 			prompt.Policy = &coveyv1.AskPolicy{Wait: true, Auto: m.Auto}
 		}
 	}
-	mentions := slices.DeleteFunc(mention.Find(d.typed), func(found mention.Mention) bool {
-		isAgent := m.agentNamed(found.Path).GetSubagent()
-		if isAgent {
-			prompt.Text += fmt.Sprintf("\n\nGive this to the %s subagent.", found.Path)
-		}
-		// A saved command attaches its own. A server's gateway has no files, so there the agent reads them.
-		return isAgent || d.command != "" || m.Remote
-	})
-	type result struct {
-		session *coveyv1.Session
-		notes   []string
-		mention.Attached
+	prompt.Attachments = d.attachments
+	typed := command.Draft{
+		Typed: d.typed, Command: d.command, Agent: m.agent(), Agents: m.project.description.GetAgents(), Answers: answers, Remote: m.Remote, Env: m.Env,
 	}
-	agent, rootID, env := m.agent(), m.job.rootID, m.Env
+	rootID := m.job.rootID
 	m.sending, m.toast = true, toast{}
-	try(m, withCaller(m, func(ctx context.Context, api API, caller *coveyv1.Caller) (r result, err error) {
-		if strings.HasPrefix(d.typed, "!") {
-			prompt.Text = d.text[1:]
-			ran, err := api.Shell(ctx, &coveyv1.ShellRequest{Prompt: prompt, Caller: caller})
-			return result{session: ran.GetSession()}, err
-		}
-		if r.Attached, err = mention.Attach(ctx, api, caller, agent, mentions, answers); err != nil || r.Guard != "" {
-			return r, err
-		}
-		prompt.Caller, prompt.Attachments = caller, slices.Concat(d.attachments, r.Files)
-		if d.command != "" {
-			if r.notes, err = expand(ctx, api, env, d, prompt); err != nil {
-				return r, err
-			}
-		}
-		prompted, err := api.Prompt(ctx, prompt)
-		r.session = prompted.GetSession()
-		return r, err
-	}), func(r result, err error) {
+	try(m, withCaller(m, func(ctx context.Context, api API, caller *coveyv1.Caller) (*coveyv1.SendResponse, error) {
+		prompt.Caller = caller
+		return command.Send(ctx, api, typed, prompt)
+	}), func(sent *coveyv1.SendResponse, err error) {
 		m.sending = false
 		switch {
 		case err != nil:
 			m.fail(err)
 			m.takeBack(d)
-		case r.Guard != "":
-			m.askToAttach(d, r.Attached, answers)
+		case sent.GetGuard() != "":
+			m.askToAttach(d, sent, answers)
 		case rootID != m.job.rootID:
 		case rootID == "":
-			m.open(r.session)
+			m.open(sent.GetSession())
 		default:
 			if m.job.log.Follow(); m.job.lost != nil {
 				m.follow()
 			}
 		}
-		if len(r.Missing) > 0 {
-			r.notes = append(r.notes, "nothing attached for "+strings.Join(r.Missing, ", ")+": no such file")
-		}
-		if r.session != nil && len(r.notes) > 0 {
-			m.say("Sent; %s.", strings.Join(r.notes, "; "))
+		if sent.GetSession() != nil && len(sent.GetNotes()) > 0 {
+			m.say("Sent; %s.", strings.Join(sent.GetNotes(), "; "))
 		}
 	})
-}
-
-// expand fills in a prompt from a saved command.
-func expand(ctx context.Context, api API, env config.Env, d draft, prompt *coveyv1.PromptRequest) (notes []string, _ error) {
-	cfg, err := config.Load(prompt.GetCaller().GetDirectory(), env)
-	if err != nil {
-		return nil, err
-	}
-	return command.Expand(ctx, api, cfg, env, d.command, d.text, prompt)
 }
 
 // takeBack returns an unsent draft to the input, before anything typed since.
@@ -123,17 +84,17 @@ func (m *model) takeBack(d draft) {
 	m.composer.area.SetValue(strings.TrimSpace(d.typed + "\n" + m.composer.area.Value()))
 }
 
-func (m *model) askToAttach(d draft, attached mention.Attached, earlier mention.Answers) {
+func (m *model) askToAttach(d draft, held *coveyv1.SendResponse, earlier mention.Answers) {
 	answer := func(accepted string) func() {
 		return func() {
 			answers := mention.Answers{}
 			maps.Copy(answers, earlier)
-			answers[attached.Guarded] = accepted
+			answers[held.GetGuarded()] = accepted
 			m.send(d, answers)
 		}
 	}
 	m.dialog = &picker{
-		title: "Send " + attached.Guarded + " to the model?", intro: attached.Guard + ".", cancel: func() { m.takeBack(d) },
-		items: []item{{label: "Send the prompt without it", pick: answer("")}, {label: "Attach it", pick: answer(attached.Guard)}},
+		title: "Send " + held.GetGuarded() + " to the model?", intro: held.GetGuard() + ".", cancel: func() { m.takeBack(d) },
+		items: []item{{label: "Send the prompt without it", pick: answer("")}, {label: "Attach it", pick: answer(held.GetGuard())}},
 	}
 }

@@ -37,14 +37,23 @@ type Applied struct {
 }
 
 // Apply merges a session's changes three-way into the checkout: all of them or none.
-func (c Checkout) Apply(ctx context.Context, server coveyv1.WorkspaceServiceClient, session string) (applied Applied, err error) {
+func (c Checkout) Apply(ctx context.Context, server coveyv1.WorkspaceServiceClient, session string) (Applied, error) {
+	return c.merge(ctx, server, session, true)
+}
+
+// Preview says what Apply would do, and leaves the checkout alone.
+func (c Checkout) Preview(ctx context.Context, server coveyv1.WorkspaceServiceClient, session string) (Applied, error) {
+	return c.merge(ctx, server, session, false)
+}
+
+func (c Checkout) merge(ctx context.Context, server coveyv1.WorkspaceServiceClient, session string, write bool) (applied Applied, err error) {
 	dir := filepath.Join(c.Env.DataDir(), "applied")
 	store, record := snapshot.NewStore(filepath.Join(dir, "contents"), dir), filepath.Join(dir, "contents", "sessions", fileset.Hash([]byte(session+c.Root)))
-	defer store.Prune(time.Now().Add(-remembered), time.Now().Add(-time.Hour), 2<<30)
 	changes, err := receive(ctx, server, session, store)
 	if err != nil {
 		return applied, err
 	}
+	defer store.Prune(time.Now().Add(-remembered), time.Now().Add(-time.Hour), 2<<30)
 	files, guarded := layer.Stack{c.Root}, policy.Policy{Env: c.Env, Project: c.Root}.Git(ctx).Guards(c.Root)
 	changes = slices.DeleteFunc(changes, func(change *coveyv1.FileChange) bool {
 		if !guarded(string(change.Path)) {
@@ -60,6 +69,9 @@ func (c Checkout) Apply(ctx context.Context, server coveyv1.WorkspaceServiceClie
 	plan, err := merge.Merge(store, merge.Target{Files: files}, wanted)
 	if applied.Conflicts = plan.Conflicts; err != nil || len(plan.Conflicts) > 0 {
 		return applied, err
+	} else if !write {
+		applied.Changes = plan.Changes
+		return applied, nil
 	}
 	var writes []*workerv1.Write
 	for _, change := range plan.Changes {

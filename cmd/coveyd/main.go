@@ -15,6 +15,7 @@ import (
 
 	"github.com/covey-dev/covey/clients/sdk"
 	"github.com/covey-dev/covey/clients/web"
+	"github.com/covey-dev/covey/clients/web/checkout"
 	"github.com/covey-dev/covey/internal/config"
 	coveyv1 "github.com/covey-dev/covey/proto/covey/v1"
 	"github.com/covey-dev/covey/services/daemon"
@@ -55,7 +56,7 @@ func serveRole(ctx context.Context, env config.Env) error {
 
 func serveLaptop(ctx context.Context, env config.Env) error {
 	return daemon.Run(ctx, daemon.Options{
-		Env: env, Version: sdk.Version(), MaxMessage: sdk.MaxMessage, Console: web.Files(),
+		Env: env, Version: sdk.Version(), MaxMessage: sdk.MaxMessage, Console: web.Files(), Checkout: &checkout.Service{Env: env},
 		Listen: func() (net.Listener, error) { return sdk.Listen(env) },
 		Dial: func(ctx context.Context) (coveyv1.DaemonServiceClient, func() error, error) {
 			client, err := sdk.Dial(ctx, env)

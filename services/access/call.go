@@ -13,6 +13,7 @@ import (
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/reflect/protoreflect"
 
+	"github.com/covey-dev/covey/internal/sessionid"
 	"github.com/covey-dev/covey/internal/transcript"
 	coveyv1 "github.com/covey-dev/covey/proto/covey/v1"
 	"github.com/covey-dev/covey/services/audit"
@@ -35,7 +36,11 @@ type call struct {
 // admit checks a request and rewrites it in place. An RPC that is audited is in the log before it
 // runs, and does not run if it cannot be.
 func (c *call) admit(ctx context.Context, request proto.Message) error {
-	refusal := cmp.Or(c.checkRole(), c.confine(ctx, request.ProtoReflect()))
+	var callers []*coveyv1.Caller
+	refusal := cmp.Or(c.checkRole(), c.confine(ctx, request.ProtoReflect(), &callers))
+	if refusal == nil {
+		refusal = c.settleCallers(ctx, request, callers)
+	}
 	if refusal == nil && c.scope == bySession && c.job == "" {
 		refusal = status.Errorf(codes.InvalidArgument, "%s needs a session's id", c.name)
 	}
@@ -72,15 +77,13 @@ func (c *call) end(ctx context.Context, response any, err error) {
 }
 
 // confine goes through a message and those inside it, so that a new RPC is covered by the names of
-// its fields alone.
-func (c *call) confine(ctx context.Context, m protoreflect.Message) error {
+// its fields alone. It collects the callers.
+func (c *call) confine(ctx context.Context, m protoreflect.Message, callers *[]*coveyv1.Caller) error {
 	switch known := m.Interface().(type) {
 	case *coveyv1.Event: // The ids in an imported log are replaced, never looked up.
 		return nil
 	case *coveyv1.Caller:
-		if err := cmp.Or(c.Meter.Tenants[c.who.Tenant].Policy.Apply(known), c.Strip(known)); err != nil {
-			return status.Error(codes.InvalidArgument, err.Error())
-		}
+		*callers = append(*callers, known)
 	}
 	fields := m.Descriptor().Fields()
 	for i := range fields.Len() {
@@ -89,12 +92,12 @@ func (c *call) confine(ctx context.Context, m protoreflect.Message) error {
 			// A new session's id is derived from this, and no tenant may derive another's.
 			id := c.who.Tenant + "/" + cmp.Or(m.Get(field).String(), rand.Text())
 			m.Set(field, protoreflect.ValueOfString(id))
-			c.fresh = transcript.SessionID(id)
+			c.fresh = sessionid.Of(id)
 		}
 		for _, value := range values(m, field) {
 			var err error
 			if inner, ok := value.Interface().(protoreflect.Message); ok {
-				err = c.confine(ctx, inner)
+				err = c.confine(ctx, inner, callers)
 			} else if namesSession(field) {
 				err = c.own(ctx, value.String())
 			}

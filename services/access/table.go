@@ -43,6 +43,7 @@ const (
 const (
 	covey          = "/covey.v1.CoveyService/"
 	console        = "/covey.v1.ConsoleService/"
+	checkout       = "/covey.v1.CheckoutService/"
 	administration = "/covey.v1.AdminService/"
 	workspaces     = "/covey.v1.WorkspaceService/"
 	health         = "/grpc.health.v1.Health/"
@@ -92,6 +93,11 @@ var table = map[string]rule{
 	console + "ListSpending":    {viewer, byCaller, 0},
 	console + "ListHosts":       {admin, byCaller, quiet},
 	console + "SignIn":          {anyone, noTenant, 0},
+
+	checkout + "Suggest":       {member, laptopOnly, 0},
+	checkout + "Send":          {member, laptopOnly, 0},
+	checkout + "ListUnapplied": {member, laptopOnly, 0},
+	checkout + "Apply":         {member, laptopOnly, 0},
 
 	workspaces + "Offer":   {member, byCaller, quiet},
 	workspaces + "Upload":  {member, byCaller, 0},

@@ -6,10 +6,12 @@ import (
 	"crypto/rand"
 	"encoding/json"
 	"fmt"
+	"maps"
 	"net"
 	"net/http"
 	"os"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 	"sync"
@@ -30,6 +32,8 @@ import (
 // Local is the console of a laptop's daemon. It opens no port until OpenConsole is called.
 type Local struct {
 	Service
+	// Checkout is served on this port alone.
+	Checkout coveyv1.CheckoutServiceServer
 	// Options are those of the daemon's own server.
 	Options []grpc.ServerOption
 	// PortFile remembers the port, so that open pages and share links outlast the daemon.
@@ -95,7 +99,8 @@ func (l *Local) handler(address net.Addr) (http.Handler, error) {
 	server := grpc.NewServer(append([]grpc.ServerOption{grpc.ChainUnaryInterceptor(completeCallers)}, l.Options...)...)
 	coveyv1.RegisterCoveyServiceServer(server, l.API)
 	coveyv1.RegisterConsoleServiceServer(server, &l.Service)
-	api, err := httpapi.New(server, maxMessage, coveyv1.CoveyService_ServiceDesc.ServiceName, coveyv1.ConsoleService_ServiceDesc.ServiceName)
+	coveyv1.RegisterCheckoutServiceServer(server, l.Checkout)
+	api, err := httpapi.New(server, maxMessage, slices.Collect(maps.Keys(server.GetServiceInfo()))...)
 	if err != nil {
 		return nil, err
 	}

@@ -47,15 +47,15 @@ func TestLoginRefreshesAndAdminCommandsWork(t *testing.T) {
 
 	has(failure("", "whoami"), "covey login")
 	stdout, stderr := w.covey(0, "", "login")
-	has(stderr, i.url+"/activate and enter the code WXYZ")
+	has(stderr, i.URL+"/activate and enter the code WXYZ")
 	has(stdout, "Signed in as user:dev@example.com, admin of red")
 	var racers sync.WaitGroup
 	for range 8 {
 		racers.Go(func() { must(login.Token(t.Context(), os.Environ(), w.url+"/")) })
 	}
 	racers.Wait()
-	if has(out("whoami"), "admin of red"); i.refreshes != 1 {
-		t.Errorf("the login was refreshed %d times", i.refreshes)
+	if has(out("whoami"), "admin of red"); i.Refreshes() != 1 {
+		t.Errorf("the login was refreshed %d times", i.Refreshes())
 	}
 
 	secret := out("admin", "token", "create", "ci", "--role", "viewer")

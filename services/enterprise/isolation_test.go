@@ -30,7 +30,7 @@ const private = "red-only"
 func methods() (all []protoreflect.MethodDescriptor) {
 	protoregistry.GlobalFiles.RangeFilesByPackage("covey.v1", func(file protoreflect.FileDescriptor) bool {
 		for i := range file.Services().Len() {
-			for service, j := file.Services().Get(i), 0; j < service.Methods().Len() && service.Name() != "DaemonService"; j++ {
+			for service, j := file.Services().Get(i), 0; j < service.Methods().Len() && service.Name() != "DaemonService" && service.Name() != "CheckoutService"; j++ {
 				all = append(all, service.Methods().Get(j))
 			}
 		}

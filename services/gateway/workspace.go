@@ -4,6 +4,8 @@ import (
 	"context"
 	"errors"
 	"io"
+	"path"
+	"strings"
 
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
@@ -12,7 +14,11 @@ import (
 	hostv1 "github.com/covey-dev/covey/proto/covey/host/v1"
 	coveyv1 "github.com/covey-dev/covey/proto/covey/v1"
 	"github.com/covey-dev/covey/sandbox/lease"
+	"github.com/covey-dev/covey/sandbox/repository"
 )
+
+// WorkspaceRoot is where the jobs of clients that have no checkout have their files.
+const WorkspaceRoot = "/workspace"
 
 // Workspaces implements coveyv1.WorkspaceServiceServer. The hosts do the work.
 type Workspaces struct {
@@ -73,7 +79,13 @@ func (w *Workspaces) Upload(stream grpc.ClientStreamingServer[coveyv1.UploadRequ
 // Fetch implements the API.
 func (w *Workspaces) Fetch(ctx context.Context, req *coveyv1.FetchRequest) (*coveyv1.FetchResponse, error) {
 	fetched, err := w.Gateway.Host.Fetch(forTenant(ctx), &hostv1.FetchRequest{Request: req})
-	return fetched.GetResponse(), err
+	if err != nil {
+		return nil, err
+	}
+	// Approvals and memories go by the project's path, so it holds the whole URL. A colon would split PATH.
+	_, place, _ := strings.Cut(repository.NameOf(req.GetUrl()), "://")
+	directory := path.Join(WorkspaceRoot, strings.ReplaceAll(place, ":", "_"))
+	return &coveyv1.FetchResponse{WorkspaceId: fetched.GetResponse().GetWorkspaceId(), Directory: directory}, nil
 }
 
 // ended returns a session whose files are not changing.

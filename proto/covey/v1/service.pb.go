@@ -129,7 +129,7 @@ type PromptRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// Empty starts a new session.
 	SessionId string `protobuf:"bytes,1,opt,name=session_id,json=sessionId,proto3" json:"session_id,omitempty"`
-	// Needed to start a turn. A running job keeps the caller that it has.
+	// Needed to start a session and, on a laptop, a turn. A running job keeps the caller that it has.
 	Caller      *Caller       `protobuf:"bytes,2,opt,name=caller,proto3" json:"caller,omitempty"`
 	Text        string        `protobuf:"bytes,3,opt,name=text,proto3" json:"text,omitempty"`
 	Attachments []*Attachment `protobuf:"bytes,4,rep,name=attachments,proto3" json:"attachments,omitempty"`

@@ -446,7 +446,8 @@ type Caller struct {
 	Directory string `protobuf:"bytes,1,opt,name=directory,proto3" json:"directory,omitempty"`
 	// NAME=value pairs. Bytes, because a value need not be UTF-8.
 	Environment [][]byte `protobuf:"bytes,2,rep,name=environment,proto3" json:"environment,omitempty"`
-	// The loaded configuration, as the JSON of internal/config's Config.
+	// The loaded configuration, as the JSON of internal/config's Config. Without it, a laptop's console
+	// port loads the directory's. A cluster takes that of the session's last turn, or else the tenant's.
 	Config []byte `protobuf:"bytes,3,opt,name=config,proto3" json:"config,omitempty"`
 	Umask  uint32 `protobuf:"varint,4,opt,name=umask,proto3" json:"umask,omitempty"`
 	// On a server, the id of the workspace from which a new session starts. Empty means no files.

@@ -506,7 +506,9 @@ func (x *FetchRequest) GetSetup() *Setup {
 type FetchResponse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// For Caller.workspace.
-	WorkspaceId   string `protobuf:"bytes,1,opt,name=workspace_id,json=workspaceId,proto3" json:"workspace_id,omitempty"`
+	WorkspaceId string `protobuf:"bytes,1,opt,name=workspace_id,json=workspaceId,proto3" json:"workspace_id,omitempty"`
+	// Where a job that has no checkout should have the files: for Caller.directory.
+	Directory     string `protobuf:"bytes,2,opt,name=directory,proto3" json:"directory,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -544,6 +546,13 @@ func (*FetchResponse) Descriptor() ([]byte, []int) {
 func (x *FetchResponse) GetWorkspaceId() string {
 	if x != nil {
 		return x.WorkspaceId
+	}
+	return ""
+}
+
+func (x *FetchResponse) GetDirectory() string {
+	if x != nil {
+		return x.Directory
 	}
 	return ""
 }
@@ -812,9 +821,10 @@ const file_covey_v1_workspace_proto_rawDesc = "" +
 	"\fFetchRequest\x12\x10\n" +
 	"\x03url\x18\x01 \x01(\tR\x03url\x12\x10\n" +
 	"\x03ref\x18\x02 \x01(\tR\x03ref\x12%\n" +
-	"\x05setup\x18\x03 \x01(\v2\x0f.covey.v1.SetupR\x05setup\"2\n" +
+	"\x05setup\x18\x03 \x01(\v2\x0f.covey.v1.SetupR\x05setup\"P\n" +
 	"\rFetchResponse\x12!\n" +
-	"\fworkspace_id\x18\x01 \x01(\tR\vworkspaceId\"/\n" +
+	"\fworkspace_id\x18\x01 \x01(\tR\vworkspaceId\x12\x1c\n" +
+	"\tdirectory\x18\x02 \x01(\tR\tdirectory\"/\n" +
 	"\x0eChangesRequest\x12\x1d\n" +
 	"\n" +
 	"session_id\x18\x01 \x01(\tR\tsessionId\"h\n" +
