@@ -2,6 +2,8 @@ package e2e_test
 
 import (
 	"context"
+	"os/exec"
+	"slices"
 	"testing"
 	"time"
 
@@ -57,6 +59,63 @@ func TestWebConsoleTakesAJobFromPromptToUndo(t *testing.T) {
 	if !u.Model.Sent("totals are off by a cent") {
 		t.Error("the attachment never reached the model")
 	}
+}
+
+func TestWebConsoleRunsCommandsAndAttachesMentions(t *testing.T) {
+	u := newBrowserUser(t)
+	u.Config["command"] = s.Args{"audit": s.Args{"description": "Audit a module", "template": "Audit $1 in !`echo depth`. " + s.Prompt("command")}}
+	u.write("docs/to do.md", "line-one\nline-two\nline-three\nline-four\n")
+	u.write("a.env", "accepted-secret")
+	u.write("b.env", "withheld-secret")
+	u.Model.Script("command")
+	u.Model.Script("mention")
+	u.browse("composer.mjs")
+	u.holds("by-hand", "")
+	for text, want := range map[string]bool{
+		"Audit cart in depth.": true, "line-two": true, "line-three": true, "accepted-secret": true, "line-one": false, "line-four": false, "withheld-secret": false,
+	} {
+		if u.Model.Sent(text) != want {
+			t.Errorf("whether the model was sent %q should be %v", text, want)
+		}
+	}
+}
+
+func TestWebConsoleAppliesWorkThatDidNotMerge(t *testing.T) {
+	u := newBrowserUser(t)
+	u.write("price.txt", "old\n")
+	u.must(u.Commit())
+	u.Model.Script("root", s.All(s.Task("first"), s.Task("second")))
+	u.Model.Script("first", s.Bash("echo first > price.txt"))
+	u.Model.Script("second", s.Bash("echo second | tee price.txt second.txt"))
+	u.covey("run", s.Prompt("root"))
+	u.browse("apply.mjs")
+	u.holds("second.txt", "second\n")
+}
+
+func TestWebConsoleAppliesATryThatWasNotPicked(t *testing.T) {
+	u := newBrowserUser(t)
+	u.Model.Script("try", slices.Repeat([]s.Step{s.Func(func(_ context.Context, r *s.Request) s.Reply {
+		if len(r.Messages) > 2 {
+			return s.Say("Done.")
+		}
+		return s.Write("answer", r.Model)
+	})}, 4)...)
+	u.Model.Script(s.Aside, s.Say("WINNER: 1"))
+	u.covey("best", "-m", "scripted/model", "-m", "scripted/other", s.Prompt("try"))
+	u.holds("answer", "model")
+	u.browse("best.mjs")
+	u.holds("answer", "other")
+}
+
+func TestWebConsoleNotifiesFromTheDesktopWindow(t *testing.T) {
+	if _, err := exec.LookPath("Xvfb"); err != nil {
+		t.Skip(err)
+	}
+	u := newBrowserUser(t)
+	u.askBefore("touch *")
+	u.Model.Script("root", s.Bash("touch tidy"))
+	u.Model.Script("brief")
+	u.browse("desktop.mjs")
 }
 
 func TestWebConsoleCatchesUp(t *testing.T) {

@@ -3,10 +3,12 @@ import { type Client, Code, ConnectError, createClient } from "@connectrpc/conne
 import { createConnectTransport } from "@connectrpc/connect-web";
 import { AdminService } from "./gen/covey/v1/admin_pb.js";
 import { type Ask, Verdict } from "./gen/covey/v1/ask_pb.js";
+import { CheckoutService } from "./gen/covey/v1/checkout_pb.js";
 import { ConsoleService } from "./gen/covey/v1/console_pb.js";
 import { type Event, Outcome } from "./gen/covey/v1/event_pb.js";
 import { CoveyService, DeltaKind, type PromptRequestSchema, type WatchResponse } from "./gen/covey/v1/service_pb.js";
 import { type Session, Status } from "./gen/covey/v1/session_pb.js";
+import { WorkspaceService } from "./gen/covey/v1/workspace_pb.js";
 
 export interface Connection {
   url: string;
@@ -34,6 +36,9 @@ export interface FollowOptions {
 }
 
 export interface RunOptions extends FollowOptions {
+  /** On a cluster, the git URL from which a new session starts, and its branch, tag or commit. */
+  repo?: string;
+  ref?: string;
   /** More of the request, such as `agent`, `model`, `sessionId` or `caller: { directory }`. */
   request?: MessageInitShape<typeof PromptRequestSchema>;
   /** Given the agent's words as they come. A slow client may miss some. */
@@ -53,9 +58,11 @@ export interface Result {
 
 const final = [Code.NotFound, Code.Unauthenticated, Code.PermissionDenied, Code.Unimplemented];
 
-/** A client of a Covey server. `api`, `console` and `admin` are its services, method for method. */
+/** A client of a Covey server. `api`, `workspaces`, `checkout`, `console` and `admin` are its services, method for method. */
 export class Covey {
   readonly api: Client<typeof CoveyService>;
+  readonly workspaces: Client<typeof WorkspaceService>;
+  readonly checkout: Client<typeof CheckoutService>;
   readonly console: Client<typeof ConsoleService>;
   readonly admin: Client<typeof AdminService>;
 
@@ -70,6 +77,8 @@ export class Covey {
       }],
     });
     this.api = createClient(CoveyService, transport);
+    this.workspaces = createClient(WorkspaceService, transport);
+    this.checkout = createClient(CheckoutService, transport);
     this.console = createClient(ConsoleService, transport);
     this.admin = createClient(AdminService, transport);
   }
@@ -126,10 +135,19 @@ export class Covey {
     return new Uint8Array(await new Blob(pieces).arrayBuffer());
   }
 
+  /** Has a cluster fetch a commit, and returns the caller with which a new session starts from it. */
+  async fetch(url: string, ref = "", signal?: AbortSignal): Promise<{ workspace: string; directory: string }> {
+    const { workspaceId, directory } = await this.workspaces.fetch({ url, ref }, { signal });
+    return { workspace: workspaceId, directory };
+  }
+
   /** Starts a turn and follows it to its end. It throws if the turn fails or is cancelled. An abort leaves the job running. */
   async run(text: string, options: RunOptions = {}): Promise<Result> {
-    const { onText, onEvent, onAsk } = options;
-    const { session, seq } = await this.api.prompt({ caller: {}, policy: { wait: !!onAsk }, ...options.request, text } as MessageInitShape<typeof PromptRequestSchema>);
+    const { onText, onEvent, onAsk, repo, ref, request } = options;
+    if (ref && !repo) throw new Error("ref needs repo");
+    if (repo && request?.sessionId) throw new Error("repo starts a new session; a continued one keeps its files");
+    const caller = repo ? await this.fetch(repo, ref, options.signal) : {};
+    const { session, seq } = await this.api.prompt({ caller, policy: { wait: !!onAsk }, ...request, text } as MessageInitShape<typeof PromptRequestSchema>);
     const sessionId = session!.id;
     const answered = new Set<string>();
     let delivered = false;

@@ -15,7 +15,7 @@ function Table({ head, rows, none }: { head: string[]; rows?: ComponentChildren[
   return <div class="table"><table><thead><tr>{head.map((name) => <th>{name}</th>)}</tr></thead><tbody>{rows.map((cells) => <tr>{cells.map((cell) => <td>{cell}</td>)}</tr>)}</tbody></table></div>;
 }
 
-const quotaNames: Record<string, string> = { jobs: "Open jobs", daily_tokens: "Tokens today", monthly_cost: "Cost this month" };
+const quotaNames: Record<string, string> = { jobs: "Open jobs", daily_tokens: "Tokens today", monthly_cost: "Cost this month", daily_steps: "Steps today", daily_minutes: "Minutes today" };
 
 function Quotas() {
   const { value, error } = useLoad(() => covey.admin.getQuota({}), [], 10_000);

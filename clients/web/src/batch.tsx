@@ -27,7 +27,7 @@ export function Targets({ session }: { session: Session }) {
     {!session.batch && <Progress batch={{ total: targets.length, running: having("busy"), passed: having("good"), failed: having("bad") }} />}
     <div class="toolbar"><span class="subject">{batch.prompt}</span>{batch.check && <span class="muted end">checked by <code>{batch.check}</code></span>}</div>
     <Rows items={targets} height={38} label="Targets" row={(target, i) => (
-      <a class="target" href={sessionLink(target.childId || session.id)}>
+      <a class="target" href={sessionLink(target.childId || session.id, target.outcome === TargetOutcome.KEPT ? "changes" : "")}>
         <span class={`tag ${outcomes[target.outcome][1]}`}>{outcomes[target.outcome][0]}</span>
         <span class="subject mono">{target.target || `try ${i + 1}`}</span><span class="subject muted wide">{target.detail}</span>
         <span class="number">{duration(target.seconds * 1000)}</span><span class="number wide">{cost([target.usage])}</span>

@@ -1,31 +1,37 @@
 import { Access, type FilePatch, isOpen, parsePatch, type PatchLine, type Session } from "@covey/sdk";
 import { useContext, useState } from "preact/hooks";
+import { ApplyDialog, Unapplied } from "./apply";
 import { plural, sum, visible } from "./format";
 import { useLoad } from "./hooks";
 import { download, Empty, Problem, Rows } from "./parts";
 import { covey, ViewerContext } from "./server";
 
-export function Changes({ session, onUndo }: { session: Session; onUndo?: (seq: bigint) => void }) {
+export function Changes({ session, job, onUndo }: { session: Session; job: Map<string, Session>; onUndo?: (seq: bigint) => void }) {
   const viewer = useContext(ViewerContext);
   const [lastTurn, setLastTurn] = useState(false);
   const [path, setPath] = useState("");
+  const [applying, setApplying] = useState(false);
+  const member = viewer.role >= Access.MEMBER;
   const { value, error } = useLoad(async () => {
     const patch = await covey.diff(session.id, lastTurn ? session.turnSeq : 0n);
     return { patch, files: parsePatch(new TextDecoder().decode(patch)) };
   }, [lastTurn, isOpen(session) || session.lastSeq], isOpen(session) ? 3000 : undefined);
   const files = value?.files ?? [];
   const shown = files.find((file) => file.path === path) ?? files[0];
+  const save = () => download(`${session.id}.patch`, [value!.patch]);
   return <>
     <div class="toolbar">
       <select aria-label="Span" onChange={(event) => setLastTurn(event.currentTarget.selectedIndex === 1)}><option>Whole session</option><option>Last turn</option></select>
       {shown && <>
         <span>{plural(files.length, "file")}</span><Counts added={sum(files, (file) => file.added)} removed={sum(files, (file) => file.removed)} />
         <span class="end" />
-        {(!viewer.directory || session.parentId) && viewer.role >= Access.MEMBER && <span class="muted">{session.parentId ? "If it is not merged, apply" : "Apply"} with <code>covey apply -s {session.id}</code></span>}
-        <button onClick={() => download(`${session.id}.patch`, [value!.patch])}>Download patch</button>
+        <button onClick={save}>Download patch</button>
         {onUndo && <button onClick={() => onUndo(0n)}>Undo last turn</button>}
+        {member && !viewer.directory && !isOpen(session) && !lastTurn && <button class="primary" onClick={() => setApplying(true)}>Apply…</button>}
       </>}
     </div>
+    {viewer.directory && <Unapplied session={session} job={job} />}
+    {applying && <ApplyDialog session={session} onDownload={save} onClose={() => setApplying(false)} />}
     <Problem error={error} />
     {value && !shown && <Empty title="No changes">Files that the agent changes appear here.</Empty>}
     {shown && (

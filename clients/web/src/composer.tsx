@@ -1,8 +1,10 @@
 import { isOpen, type Session } from "@covey/sdk";
 import { useEffect, useRef, useState } from "preact/hooks";
+import { visible } from "./format";
 import { useAction, useLoad } from "./hooks";
-import { Icon, IconButton, Problem } from "./parts";
+import { Dialog, Icon, IconButton, Problem } from "./parts";
 import { covey, sessionLink } from "./server";
+import { useSuggestions } from "./suggestions";
 import { imageTypes } from "./transcript";
 
 const maxAttached = 20 << 20;
@@ -15,47 +17,98 @@ async function attachment(file: File) {
   return { name: file.name, mediaType: "text/plain", data: new TextEncoder().encode(text) };
 }
 
-/** With no directory, as on a cluster, it can only steer. `restored` is a prompt that undo took back. */
-export function Composer({ directory, session, restored }: { directory: string; session?: Session; restored?: { text: string } }) {
+const compact = { text: "/compact", description: "Summarise the conversation to free context" };
+
+interface Props {
+  /** The project's folder on a laptop; empty on a cluster. */
+  directory: string;
+  session?: Session;
+  /** On a cluster, where a new session gets its files. */
+  source?: { url: string; ref: string };
+  /** A prompt that undo took back. */
+  restored?: { text: string };
+}
+
+/** What the server said of the last message. It outlives the composer, which a new session replaces. */
+let remarks = { session: "", notes: [] as string[] };
+
+export function Composer({ directory, session, source, restored }: Props) {
   const [text, setText] = useState("");
+  const [caret, setCaret] = useState(0);
   const [files, setFiles] = useState<File[]>([]);
   const [agent, setAgent] = useState("");
   const [model, setModel] = useState("");
-  const { busy, error, run } = useAction();
+  const [held, setHeld] = useState<{ path: string; guard: string; answer: (accepted: string) => void }>();
+  const { busy, error, run, dismiss } = useAction();
   const picker = useRef<HTMLInputElement>(null);
-  const caller = directory && !session?.parentId ? { directory } : undefined;
-  const project = useLoad(async () => caller && covey.api.describeProject({ caller }), [directory]);
-  const models = useLoad(async () => caller && covey.api.listModels({ caller }), [directory]).value;
+  const input = useRef<HTMLTextAreaElement>(null);
+  const caller = { directory };
+  const child = !!session?.parentId;
+  const project = useLoad(async () => (child ? undefined : covey.api.describeProject({ caller })), [directory]);
+  const models = useLoad(async () => (child ? undefined : covey.api.listModels({ caller })), [directory]).value;
   const running = session && isOpen(session);
+  const suggestions = useSuggestions(text, caret, directory, session && !running ? [compact] : [], (word, by) => {
+    input.current!.setRangeText(by, caret - word.length, caret, "end");
+    typed(input.current!);
+  });
   // The id stays while the message does, so sending again after a broken connection cannot double it.
   const requestId = useRef("");
-  useEffect(() => { requestId.current = ""; }, [text, files]);
+  useEffect(() => { requestId.current = ""; dismiss(); }, [text, files, directory, source?.url, source?.ref]);
   useEffect(() => { if (restored) setText((typed) => typed || restored.text); }, [restored]);
 
-  const send = (queued = false) => !busy && (text.trim() || files.length) && run(async () => {
+  function typed({ value, selectionStart }: HTMLTextAreaElement) {
+    setText(value);
+    setCaret(selectionStart);
+  }
+
+  async function deliver(queued: boolean, answers: Record<string, string>): Promise<{ session?: Session; notes?: string[]; guarded?: string; guard?: string }> {
+    if (session && text.trim() === compact.text) return covey.api.compact({ sessionId: session.id, caller });
     if (files.reduce((size, file) => size + file.size, 0) > maxAttached) throw new Error(`attachments may total ${maxAttached >> 20} MB`);
-    const sent = await covey.api.prompt({
-      sessionId: session?.id, caller, text, agent, model, queued, requestId: (requestId.current ||= crypto.randomUUID()),
+    const prompt = {
+      sessionId: session?.id, text, agent, model, queued, steerOnly: child, requestId: (requestId.current ||= crypto.randomUUID()),
       policy: running ? undefined : { wait: true }, attachments: await Promise.all(files.map(attachment)),
-    });
-    setText("");
+    };
+    if (directory) return covey.checkout.send({ prompt: { ...prompt, caller }, answers });
+    if (source && !source.url) throw new Error("give the URL of the repository to work on");
+    return covey.api.prompt({ ...prompt, caller: source ? await covey.fetch(source.url, source.ref) : running ? undefined : caller });
+  }
+
+  const send = (queued = false, answers: Record<string, string> = {}) => !busy && (text.trim() || files.length) && run(async () => {
+    setHeld(undefined);
+    const { session: sent, notes = [], guarded = "", guard = "" } = await deliver(queued, answers);
+    if (!sent) return setHeld({ path: guarded, guard, answer: (accepted) => send(queued, { ...answers, [guarded]: accepted }) });
+    remarks = { session: sent.id, notes };
+    setText((now) => (now === text ? "" : now));
     setFiles([]);
-    if (!session) location.hash = sessionLink(sent.session!.id);
+    if (!session) location.hash = sessionLink(sent.id);
   });
 
   return (
     <div class="composer">
-      <Problem error={error ?? project.error} />
+      {suggestions.list}
+      <Problem error={error ?? project.error ?? suggestions.error} />
+      {remarks.session === session?.id && remarks.notes.map((note) => <p class="note waiting" role="status">Sent; {note}.</p>)}
+      {busy && source && <p class="note" role="status">Fetching the repository…</p>}
       {project.value?.unconfined && <p class="note waiting">Commands run with no sandbox: {project.value.unconfined}</p>}
+      {held && (
+        <Dialog title={`Send ${visible(held.path)} to the model?`} onClose={() => setHeld(undefined)}>
+          <p class="verbatim">{visible(held.guard)}.</p>
+          <div class="actions"><button onClick={() => held.answer("")}>Send without it</button><button onClick={() => held.answer(held.guard)}>Attach it</button></div>
+        </Dialog>
+      )}
       {files.length > 0 && <div class="actions">{files.map((file) => (
         <button class="tag" aria-label={`Remove ${file.name}`} onClick={() => setFiles(files.filter((other) => other !== file))}>{file.name} ×</button>
       ))}</div>}
       <textarea
-        aria-label="Message" placeholder={running ? "Steer the agent…" : session ? "Follow up…" : "Describe a change, or ask about the code…"} value={text} autofocus={!session}
-        onInput={(event) => setText(event.currentTarget.value)}
+        ref={input} aria-label="Message" value={text} autofocus={!session && (!source || !!source.url)}
+        placeholder={`${running ? "Steer the agent" : session ? "Follow up" : "Describe a change, or ask about the code"}${directory ? ". / for commands, @ for files" : "…"}`}
+        aria-autocomplete="list" aria-controls={suggestions.active && "suggestions"} aria-activedescendant={suggestions.active}
+        onInput={(event) => typed(event.currentTarget)} onKeyUp={(event) => typed(event.currentTarget)} onClick={(event) => typed(event.currentTarget)}
         onPaste={(event) => setFiles([...files, ...(event.clipboardData?.files ?? [])])}
         onKeyDown={(event) => {
-          if (event.key !== "Enter" || event.shiftKey || event.isComposing) return;
+          if (event.shiftKey || event.isComposing) return;
+          if (suggestions.takes(event.key)) return event.preventDefault();
+          if (event.key !== "Enter") return;
           event.preventDefault();
           send();
         }}

@@ -44,5 +44,5 @@ export function useAction() {
     await action().catch((failure) => setError(ConnectError.from(failure)));
     setBusy(false);
   }
-  return { busy, error, run };
+  return { busy, error, run, dismiss: () => setError(undefined) };
 }

@@ -1,7 +1,7 @@
 // What is going on across all sessions, and the notifications that follow from it.
 import { type Ask, isOpen, type Session } from "@covey/sdk";
 import { useEffect, useRef } from "preact/hooks";
-import { standing } from "./format";
+import { millis, standing } from "./format";
 import { useLoad } from "./hooks";
 import { covey, sessionLink } from "./server";
 
@@ -33,9 +33,13 @@ export function useOverview(route: string) {
     const known = new Set(before.asks.map((ask) => ask.id));
     const ask = now.asks.find(({ id }) => !known.has(id));
     if (ask) notify("Covey needs you", ask.title, ask.id, ask.sessionId);
-    const running = new Set(before.sessions.filter(isOpen).map((session) => session.id));
+    // A hidden page is woken seldom, so a whole turn can pass between two looks.
+    const earlier = new Map(before.sessions.map((session) => [session.id, session]));
+    const lastLook = Math.max(0, ...before.sessions.map((session) => millis(session.updated)));
     for (const session of now.sessions) {
-      if (running.has(session.id) && !isOpen(session)) notify(standing(session)[0], session.title, session.id, session.id);
+      const was = earlier.get(session.id);
+      const ran = (was && isOpen(was)) || millis(session.turnStarted) > lastLook;
+      if (ran && !isOpen(session)) notify(standing(session)[0], session.title, `${session.id}/${session.turnSeq}`, session.id);
     }
   }, [loaded.value]);
   return loaded;

@@ -58,7 +58,7 @@ export function SessionPage({ id, tab }: { id: string; tab: string }) {
     {live.dropped && <p class="banner waiting" role="status">The connection has dropped. Reconnecting…</p>}
     {session.batch && <Progress batch={session.batch} />}
     <div class="view">
-      {tab === "changes" ? <Changes session={session} onUndo={undo} />
+      {tab === "changes" ? <Changes session={session} job={live.sessions} onUndo={undo} />
         : tab === "agents" ? <Agents sessions={job} />
         : tab === "targets" ? <Targets session={session} />
         : tab === "replay" ? <Replay session={session} />
@@ -72,11 +72,11 @@ export function SessionPage({ id, tab }: { id: string; tab: string }) {
           <button class="end" disabled={busy} onClick={() => run(() => covey.api.redo({ sessionId: id }))}>Redo</button>
         </p>
       )}
-      {directory && session.status === Status.PARKED && (
+      {member && session.status === Status.PARKED && (
         <p class="banner waiting">{session.activity}<button class="end" disabled={busy} onClick={() => run(() => covey.api.resume({ sessionId: id, caller: { directory } }))}>Resume</button></p>
       )}
       {asks[0] && <AskCard key={asks[0].id} ask={asks[0]} asker={live.sessions.get(asks[0].sessionId)} waiting={asks.length} mayAnswer={member} />}
-      {member && (isOpen(session) || (idleRoot && directory)) && <div hidden={tab !== ""}><Composer directory={directory} session={session} restored={undone} /></div>}
+      {member && (isOpen(session) || idleRoot) && <div hidden={tab !== ""}><Composer directory={directory} session={session} restored={undone} /></div>}
     </div>
     {sharing && <ShareDialog sessionId={session.rootId} onClose={() => setSharing(false)} />}
   </>;

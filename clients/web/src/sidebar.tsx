@@ -33,7 +33,7 @@ export function Sidebar({ overview, projects, current }: { overview?: Overview; 
   return (
     <aside class="sidebar">
       <a class="brand" href="#/"><img src="icon.svg" alt="" />Covey</a>
-      {viewer.directory && <a class="button" href="#/"><Icon name="plus" />New session</a>}
+      {viewer.role >= Access.MEMBER && <a class="button" href="#/"><Icon name="plus" />New session</a>}
       <input id="search" type="search" aria-label="Search sessions" placeholder="Search  ( / )" onInput={(event) => setQuery(event.currentTarget.value)} />
       {projects.length > 1 && (
         <select aria-label="Project" onChange={(event) => setProject(event.currentTarget.value)}>

@@ -5,10 +5,10 @@ import { chromium } from "playwright-core";
 
 export const covey = (...args) => execFileSync("covey", args, { encoding: "utf8", stdio: "pipe" }).trim();
 
-const flags = ["--disable-gpu", "--disable-quic", "--no-first-run", "--disable-background-networking", "--disable-component-update", "--disable-sync",
+export const flags = ["--disable-gpu", "--disable-quic", "--no-first-run", "--disable-background-networking", "--disable-component-update", "--disable-sync",
   "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"];
 const desktop = { width: 1280, height: 800 };
-const shots = process.env.COVEY_SCREENSHOTS;
+export const shots = process.env.COVEY_SCREENSHOTS;
 
 /** Gives a script a way to open pages, each as a new visitor. It fails if a page of ours throws, breaks its policy or calls another origin. */
 export async function browse(script, { ours = true } = {}) {

@@ -34,6 +34,8 @@ type Options struct {
 	// Settings are sections of the cluster's configuration, which take the place of the rig's own.
 	// Those of "gateway" and "sandbox" are added to them instead.
 	Settings map[string]any
+	// Admins are the OIDC users and groups that administer Tenant.
+	Admins []string
 	// WorkerEnv is added to the environment of the agent workers alone.
 	WorkerEnv []string
 }
@@ -152,7 +154,7 @@ func (r *Rig) role(role settings.Role, index int, cable *Cable) (*Process, error
 		"bucket":   "s3://" + bucket + "?region=us-east-1&use_path_style=true&response_checksum_validation=when_required&endpoint=http://" + routes[2],
 		"gateway":  object{"listen": p.Address}, "ops": object{"listen": p.Ops},
 		"host":    object{"listen": p.Address, "advertise": routes[0], "dir": p.Dir},
-		"tenants": object{Tenant: object{"admin_token_file": filepath.Join(r.Root, "token")}},
+		"tenants": object{Tenant: object{"admin_token_file": filepath.Join(r.Root, "token"), "admins": r.options.Admins}},
 		"sandbox": object{"hidden": []string{r.Root}},
 	}
 	for name, section := range r.options.Settings {

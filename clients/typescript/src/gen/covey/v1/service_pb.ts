@@ -38,7 +38,7 @@ export type PromptRequest = Message<"covey.v1.PromptRequest"> & {
   sessionId: string;
 
   /**
-   * Needed to start a turn. A running job keeps the caller that it has.
+   * Needed to start a session and, on a laptop, a turn. A running job keeps the caller that it has.
    *
    * @generated from field: covey.v1.Caller caller = 2;
    */

@@ -255,7 +255,8 @@ export type Caller = Message<"covey.v1.Caller"> & {
   environment: Uint8Array[];
 
   /**
-   * The loaded configuration, as the JSON of internal/config's Config.
+   * The loaded configuration, as the JSON of internal/config's Config. Without it, a laptop's console
+   * port loads the directory's. A cluster takes that of the session's last turn, or else the tenant's.
    *
    * @generated from field: bytes config = 3;
    */
