@@ -126,12 +126,12 @@ func TestMemoryReachesLaterSessionsOfItsProjectOnly(t *testing.T) {
 	save := func(text string) s.Reply {
 		return s.Call("memory", s.Args{"action": "save", "text": text, "source": "the Makefile"})
 	}
-	u.Model.Script("first", save("The billing tests need Redis."), save(fmt.Sprint("Log in with ", u.Vars["SCRIPTED_KEY"])), s.Say("Mended the Zebra parser. "+s.Answer("first")))
-	u.Model.Script("second", s.Call("memory", s.Args{"action": "search", "text": "zebra"}))
+	u.Model.Script("first", save("The billing tests need Redis."), save(fmt.Sprint("Log in with ", u.Vars["SCRIPTED_KEY"])), s.Say("Mended the Zebra parser with "+u.Vars["SCRIPTED_KEY"]+". "+s.Answer("first")))
+	u.Model.Script("second", s.Call("memory", s.Args{"action": "search", "text": "zebra"}), save("The billing tests need Valkey."))
 	u.run("first")
 	u.run("second")
 	u.contains(u.result("first", 1), "Not saved")
-	u.contains(u.result("second", 0), "Mended the Zebra parser")
+	u.contains(u.result("second", 0), "Mended the Zebra parser with [secret].")
 	u.contains(u.covey("session", "search", "ZEBRA", "mended"), "Zebra parser")
 	if first, second := u.Model.Requests("first")[0], u.Model.Requests("second")[0]; !second.Holds("need Redis") || first.Messages[0].Content != second.Messages[0].Content {
 		t.Error("the fact should be sent, and outside the system prompt")

@@ -9,6 +9,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"sync"
 	"unicode"
 
 	coveyv1 "github.com/covey-dev/covey/proto/covey/v1"
@@ -25,8 +26,21 @@ const (
 )
 
 const secretShapes = `(?i)\b(sk|pk|rk|xox[a-z]|gh[pousr]|github_pat|glpat|npm|hf)[-_][\w-]*\d[\w-]{12,}|\b(sk|gh[pousr])[-_][\w-]{20,}|\bAKIA\w{16}|\bAIza[\w-]{30}|` +
-	`PRIVATE KEY-----|\beyJ[\w-]{10,}\.[\w-]{10,}|://[^/\s:@]+:[^/\s@$<]{3,}@|\bbearer [\w.~+/-]{20,}|` +
+	`PRIVATE KEY-----[\w\s+/=]*|\beyJ[\w-]{10,}\.[\w-]{10,}|://[^/\s:@]+:[^/\s@$<]{3,}@|\bbearer [\w.~+/-]{20,}|` +
 	`(password|passwd|secret|token|api[-_]?key)["']?(\s*[:=]\s*|\s+is\s+)["']?[\w+/.!@#%-]*\d[\w+/.!@#%-]*`
+
+var secretShaped = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(secretShapes) })
+
+// Redact takes out of a text what looks like a secret, and the values that are known to be.
+func Redact(text string, secrets []string) string {
+	const mark = "[secret]"
+	for _, secret := range secrets {
+		if len(secret) >= shortestSecret {
+			text = strings.ReplaceAll(text, secret, mark)
+		}
+	}
+	return secretShaped().ReplaceAllLiteralString(text, mark)
+}
 
 // Admit says why a fact may not be kept, if it may not. Secrets are values known to be secret.
 func Admit(text, source string, secrets []string) error {
@@ -36,8 +50,7 @@ func Admit(text, source string, secrets []string) error {
 		return errors.New("the fact is empty")
 	case len(whole) > MaxFactBytes:
 		return fmt.Errorf("a fact and its source may have %d bytes at most; keep only what a later session could not find by itself", MaxFactBytes)
-	case regexp.MustCompile(secretShapes).MatchString(whole),
-		slices.ContainsFunc(secrets, func(secret string) bool { return len(secret) >= shortestSecret && strings.Contains(whole, secret) }):
+	case Redact(whole, secrets) != whole:
 		return errors.New("that looks as if it holds a secret, and memory keeps none; say where the secret is found instead")
 	}
 	return nil

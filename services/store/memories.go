@@ -16,7 +16,6 @@ import (
 )
 
 const (
-	passageBytes = 32 << 10
 	excerptBytes = 300
 	queryWords   = 8
 )
@@ -55,6 +54,13 @@ func (s *Store) Revise(ctx context.Context, tenant, project, id, text string) (f
 		query, args = `UPDATE memories SET text = $4, source = 'the user' WHERE tenant = $1 AND project = $2 AND id = $3`, append(args, storable(text))
 	}
 	err = s.write(ctx, func(ctx context.Context, t tx) error {
+		if text != "" { // A fact is kept once, so another that says the same gives way.
+			_, err := t.exec(ctx, `DELETE FROM memories WHERE tenant = $1 AND project = $2 AND id <> $3 AND text = $4
+				AND EXISTS (SELECT 1 FROM memories WHERE tenant = $1 AND project = $2 AND id = $3)`, args...)
+			if err != nil {
+				return err
+			}
+		}
 		changed, err := t.exec(ctx, query, args...)
 		found = changed > 0
 		return err
@@ -64,7 +70,7 @@ func (s *Store) Revise(ctx context.Context, tenant, project, id, text string) (f
 
 // Archive makes the text of a root session's latest turn searchable.
 func (s *Store) Archive(ctx context.Context, session *coveyv1.Session, text string) error {
-	text = storable(transcript.Clip(text, passageBytes))
+	text = storable(text)
 	return s.write(ctx, func(ctx context.Context, t tx) error {
 		_, err := t.exec(ctx, `INSERT INTO passages (root_id, turn_seq, tenant, project, created, folded, text) VALUES ($1, $2, $3, $4, $5, $6, $7)
 			ON CONFLICT (root_id, turn_seq) DO UPDATE SET folded = $6, text = $7`,

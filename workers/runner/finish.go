@@ -71,7 +71,7 @@ func (s *step) end(ctx context.Context) (err error) {
 		err = s.freeSlot(ctx)
 	}
 	if err == nil && s.isRoot() {
-		err = s.Log.Archive(ctx, s.session(), s.state().Assignment.GetText()+"\n"+ended.GetAnswer())
+		err = s.archive(ctx, ended.GetAnswer())
 	}
 	if err != nil {
 		return err

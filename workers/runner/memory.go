@@ -31,6 +31,7 @@ type Memories interface {
 const (
 	memoryPermission = "memory"
 	foundPassages    = 10
+	passageBytes     = 32 << 10
 )
 
 type memoryArgs struct {
@@ -82,7 +83,7 @@ func (s *step) useMemory(ctx context.Context, call *coveyv1.ToolCall) error {
 		var passages []*coveyv1.Passage
 		passages, err = s.Log.Search(ctx, tenant, project, args.Text, foundPassages)
 		for _, p := range passages {
-			fmt.Fprintf(&b, "Session %q, %s: %s\n", p.GetTitle(), p.GetTime().AsTime().Format("2006-01-02"), p.GetText())
+			fmt.Fprintf(&b, "Session %q, %s: %s\n", memory.Redact(p.GetTitle(), s.secrets()), p.GetTime().AsTime().Format("2006-01-02"), p.GetText())
 		}
 		output = cmp.Or(b.String(), "Nothing found.")
 	}
@@ -92,8 +93,22 @@ func (s *step) useMemory(ctx context.Context, call *coveyv1.ToolCall) error {
 	return s.record(ctx, transcript.Result(call, output, false))
 }
 
-// secrets are the values of the caller's variables that no sandbox gets.
+// archive makes the turn's prompt and answer searchable.
+func (s *step) archive(ctx context.Context, answer string) error {
+	text := transcript.Clip(s.state().Assignment.GetText()+"\n"+answer, passageBytes)
+	return s.Log.Archive(ctx, s.session(), memory.Redact(text, s.secrets()))
+}
+
+// secrets are the providers' configured keys, and the values of the caller's variables that no sandbox gets.
 func (s *step) secrets() (values []string) {
+	if s.job == nil {
+		return nil
+	}
+	for _, provider := range s.job.Config.Providers {
+		if key, set := provider.Options["apiKey"].(string); set {
+			values = append(values, key)
+		}
+	}
 	kept := policy.Policy{Env: s.job.Env}.Environment(registry.SecretVariables(s.job.Config))
 	for _, pair := range s.job.Env {
 		if _, value, _ := strings.Cut(pair, "="); !slices.Contains(kept, pair) && !strings.HasPrefix(value, "/") {
