@@ -244,7 +244,14 @@ func TestBestAppliesTheJudgesChoiceAmongThoseThatPass(t *testing.T) {
 	if judged := u.last(s.Aside); judged.Holds("+by model") || !judged.Holds("+by other") {
 		t.Errorf("the judge saw %s", judged.Last())
 	}
-	u.contains(u.covey("diff", "-s", u.batch()[1].GetChildId()), "+by other")
+	other := u.batch()[1]
+	u.contains(u.covey("diff", "-s", other.GetChildId()), "+by other")
+	if other.GetChangedFiles() != 1 {
+		t.Errorf("a try that was kept is reported as %v", other)
+	}
+	u.covey("undo")
+	u.covey("apply", "-s", other.GetChildId())
+	u.holds("answer", "by other\n")
 }
 
 func TestEvalWritesPredictionsAndSkipsWhatIsDone(t *testing.T) {
@@ -271,4 +278,17 @@ func TestEvalWritesPredictionsAndSkipsWhatIsDone(t *testing.T) {
 	u.write("patch", prediction.Patch)
 	must(u.Git("apply", "patch"))
 	u.holds("README.md", "Mended.\n")
+
+	task := u.read("tasks.jsonl")[len("\ufeff"):]
+	u.write("tasks.jsonl", task+task)
+	u.contains(u.exits(1, "eval", "tasks.jsonl").Stderr, `"owner__name-1" twice`)
+	u.write("tasks.jsonl", "["+task+"]")
+	u.contains(u.exits(1, "eval", "tasks.jsonl").Stderr, "JSON array")
+	u.write("tasks.jsonl", task+strings.NewReplacer("name-1", "name-2", "job:x", "job:latin").Replace(task))
+	u.write("predictions.jsonl", strings.TrimSpace(u.read("predictions.jsonl")))
+	u.Model.Script("latin", s.Bash(`printf 'caf\351\n' > menu`))
+	u.covey("eval", "tasks.jsonl", "--repos", "../clones/{}")
+	if lines := strings.Split(u.read("predictions.jsonl"), "\n"); len(lines) != 3 || !strings.Contains(lines[1], "not UTF-8") {
+		t.Errorf("got %q", lines)
+	}
 }

@@ -5,15 +5,16 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
-	"fmt"
 	"io"
 	"io/fs"
 	"os"
 	"os/signal"
 	"path/filepath"
 	"slices"
+	"strings"
 	"sync"
 	"time"
+	"unicode/utf8"
 
 	"github.com/spf13/cobra"
 	"golang.org/x/sync/errgroup"
@@ -43,7 +44,7 @@ Tasks that the output holds already are skipped. Asks are approved as by --auto.
 	}
 	f := &evalFlags{budgets: budgetFlags(cmd)}
 	cmd.Flags().StringVarP(&f.output, "output", "o", "predictions.jsonl", "the `file` to add predictions to")
-	cmd.Flags().StringVar(&f.repos, "repos", "https://github.com/{}.git", "the `URL` or absolute path to fetch from; {} is a task's owner/name")
+	cmd.Flags().StringVar(&f.repos, "repos", "https://github.com/{}.git", "the `URL` or path to fetch from; {} is a task's owner/name")
 	cmd.Flags().StringVarP(&f.model, "model", "m", "", "the model, as `provider/model`")
 	cmd.Flags().UintVarP(&f.jobs, "jobs", "j", 4, "how many tasks run at once")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error { return a.eval(cmd.Context(), f, a.path(args[0])) }
@@ -51,18 +52,20 @@ Tasks that the output holds already are skipped. Asks are approved as by --auto.
 }
 
 func (a *app) eval(ctx context.Context, f *evalFlags, path string) error {
-	tasks, err := swebench.Read[swebench.Task](path)
-	for _, task := range tasks {
-		err = cmp.Or(err, task.Validate())
+	tasks, err := swebench.ReadTasks(path)
+	if err != nil {
+		return err
 	}
-	if err != nil || len(tasks) == 0 {
-		return cmp.Or(err, fmt.Errorf("%s holds no tasks", path))
+	if !strings.Contains(f.repos, ":") { // by git's own rule, a path
+		if f.repos, err = filepath.Abs(a.path(f.repos)); err != nil {
+			return err
+		}
 	}
 	earlier, err := swebench.Read[swebench.Prediction](a.path(f.output))
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}
-	output, err := os.OpenFile(a.path(f.output), os.O_CREATE|os.O_WRONLY|os.O_APPEND, 0o666)
+	output, err := swebench.OpenPredictions(a.path(f.output))
 	if err != nil {
 		return err
 	}
@@ -159,6 +162,8 @@ func (a *app) attempt(ctx context.Context, client *sdk.Client, f *evalFlags, tas
 		return nil, err
 	}
 	patch, err := io.ReadAll(sdk.PatchReader(stream))
-	prediction.Patch = string(patch)
+	if prediction.Patch = string(patch); !utf8.Valid(patch) {
+		prediction.Error = cmp.Or(prediction.Error, "the patch has text that is not UTF-8, which JSON cannot hold, so it differs from the change")
+	}
 	return prediction, err
 }

@@ -76,6 +76,9 @@ func (a *app) report(ctx context.Context, client *sdk.Client, session *coveyv1.S
 	merged, failed := count[coveyv1.TargetOutcome_TARGET_OUTCOME_MERGED], count[coveyv1.TargetOutcome_TARGET_OUTCOME_FAILED]
 	unstarted := count[coveyv1.TargetOutcome_TARGET_OUTCOME_UNSPECIFIED]
 	a.note("%d merged, %d kept, %d failed, %d not started; %s", merged, count[coveyv1.TargetOutcome_TARGET_OUTCOME_KEPT], failed, unstarted, display.Cost(usage))
+	if running := count[coveyv1.TargetOutcome_TARGET_OUTCOME_RUNNING]; running > 0 {
+		a.note("%d still in hand; `covey resume` follows them", running)
+	}
 	switch best := report.GetBatch().GetBest(); {
 	case best && failed == len(report.GetTargets()):
 		return errors.New("no try passed, so nothing was applied")

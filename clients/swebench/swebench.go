@@ -2,6 +2,7 @@
 package swebench
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -47,6 +48,9 @@ func Read[T any](path string) (items []T, err error) {
 		return nil, err
 	}
 	text, _ := sdk.DecodeText(data)
+	if strings.HasPrefix(strings.TrimSpace(text), "[") {
+		return nil, fmt.Errorf("%s is a JSON array, and must have one object a line: `jq -c '.[]'` converts it", path)
+	}
 	for decoder := json.NewDecoder(strings.NewReader(text)); ; {
 		var item T
 		if err := decoder.Decode(&item); errors.Is(err, io.EOF) {
@@ -58,8 +62,46 @@ func Read[T any](path string) (items []T, err error) {
 	}
 }
 
-// Validate refuses a task whose fields are missing, or could be taken for paths or options.
-func (t Task) Validate() error {
+// ReadTasks reads a file of tasks, all of which must be valid and distinct.
+func ReadTasks(path string) ([]Task, error) {
+	tasks, err := Read[Task](path)
+	if err != nil || len(tasks) == 0 {
+		return nil, cmp.Or(err, fmt.Errorf("%s holds no tasks", path))
+	}
+	seen := map[string]bool{}
+	for _, task := range tasks {
+		if err := task.validate(); err != nil {
+			return nil, err
+		} else if seen[task.ID] {
+			return nil, fmt.Errorf("%s has the task %q twice", path, task.ID)
+		}
+		seen[task.ID] = true
+	}
+	return tasks, nil
+}
+
+// OpenPredictions opens a file to add lines to, ending its last one if an editor has not.
+func OpenPredictions(path string) (*os.File, error) {
+	file, err := os.OpenFile(path, os.O_CREATE|os.O_RDWR|os.O_APPEND, 0o666)
+	if err != nil {
+		return nil, err
+	}
+	last := []byte{'\n'}
+	stat, err := file.Stat()
+	if err == nil && stat.Size() > 0 {
+		_, err = file.ReadAt(last, stat.Size()-1)
+	}
+	if err == nil && last[0] != '\n' {
+		_, err = file.WriteString("\n")
+	}
+	if err != nil {
+		return nil, errors.Join(err, file.Close())
+	}
+	return file, nil
+}
+
+// validate refuses a task whose fields are missing, or could be taken for paths or options.
+func (t Task) validate() error {
 	const name = `\w[\w.-]*`
 	for _, field := range []struct{ name, value, shape string }{
 		{"instance_id", t.ID, name}, {"repo", t.Repo, name + "/" + name}, {"base_commit", t.Commit, "[0-9a-f]{40,64}"}, {"problem_statement", t.Problem, `(?s).*\S.*`},

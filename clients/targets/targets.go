@@ -10,12 +10,14 @@ import (
 	"os"
 	"os/exec"
 	"path"
+	"path/filepath"
 	"slices"
 	"strings"
 
 	"github.com/bmatcuk/doublestar/v4"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
 
-	"github.com/covey-dev/covey/clients/sdk"
 	"github.com/covey-dev/covey/internal/config"
 )
 
@@ -51,7 +53,7 @@ func (s Source) Find(ctx context.Context) (found []string, err error) {
 		if err != nil {
 			return nil, err
 		}
-		found = append(found, split(string(output))...)
+		found = append(found, split(decode(output))...)
 	}
 	if s.Units != "" {
 		units, err := s.units(ctx)
@@ -71,10 +73,13 @@ func (s Source) read() ([]string, error) {
 	if err != nil {
 		return nil, err
 	}
-	if text, isText := sdk.DecodeText(data); isText {
-		return distinct(split(text)), nil
-	}
-	return distinct(split(string(data))), nil
+	return distinct(split(decode(data))), nil
+}
+
+// decode follows a byte order mark. Bytes that are not text stay, to be refused: mended, they would name something else.
+func decode(list []byte) string {
+	text, _, _ := transform.String(unicode.BOMOverride(transform.Nop), string(list)) // neither fails
+	return text
 }
 
 func readList(in io.Reader) ([]byte, error) {
@@ -104,6 +109,9 @@ func distinct(names []string) []string {
 
 // glob leaves out what git ignores, since changes there are never merged.
 func (s Source) glob(ctx context.Context, pattern string) ([]string, error) {
+	if !filepath.IsLocal(pattern) {
+		return nil, fmt.Errorf("%s: a pattern must be relative to the current folder, and stay inside it", pattern)
+	}
 	matches, err := doublestar.Glob(os.DirFS(s.Dir), path.Clean(pattern), doublestar.WithNoFollow(), doublestar.WithNoHidden())
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", pattern, err)

@@ -21,6 +21,8 @@ func TestTargetsComeFromEachKindOfSource(t *testing.T) {
 			Source{Globs: []string{"./p/*/", "p/b"}}, "p/a a|p/b"},
 		"command":         {"sh", nil, Source{Command: `printf 'b\n\na\nb\n'`}, "b|a"},
 		"lines, as saved": {"sh", nil, Source{Stdin: strings.NewReader("\ufeffa\r\n\r\nb c\r\n")}, "a|b c"},
+		"UTF-16":          {"sh", nil, Source{Command: `printf '\377\376a\0\n\0b\0'`}, "a|b"},
+		"no mending":      {"sh", nil, Source{Stdin: strings.NewReader("caf\xe9\n a \n")}, "caf\xe9| a "},
 		"NUL-ended names": {"sh", nil, Source{Stdin: strings.NewReader("a\nb\x00c\x00")}, "a\nb|c"},
 		"go": {"go", map[string]string{"go.mod": "module m\n", "a/a.go": "package a", "a/b/b.go": "package b", "docs/x": ""},
 			Source{Units: "go"}, "a|a/b"},

@@ -73,6 +73,9 @@ func (g *Gateway) GetBatch(ctx context.Context, req *coveyv1.GetBatchRequest) (*
 		for id, climbed := s.GetId(), 0; id != "" && climbed < len(sessions); id, climbed = parents[id], climbed+1 {
 			if row := r.byChild[id]; row != nil {
 				tally.Add(row.GetUsage(), s.GetUsage())
+				if s.GetId() == row.GetChildId() && row.GetOutcome() != coveyv1.TargetOutcome_TARGET_OUTCOME_MERGED {
+					row.ChangedFiles = int32(s.GetChangedFiles())
+				}
 				break
 			}
 		}
