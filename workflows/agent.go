@@ -57,8 +57,8 @@ func Agent(ctx workflow.Context, turn Turn) error {
 		runAsides(ctx, &asides, turn.Asides)
 		turn.Spawn, turn.Asides = nil, nil
 
-		if workflow.GetInfo(ctx).GetCurrentHistoryLength() > historyEvents && asides == 0 {
-			workflow.GetLogger(ctx).Info("continuing as new")
+		if info := workflow.GetInfo(ctx); info.GetCurrentHistoryLength() > historyEvents && asides == 0 {
+			workflow.GetLogger(ctx).Info("continuing as new", "events", info.GetCurrentHistoryLength(), "bytes", info.GetCurrentHistorySize())
 			// No wake is lost, because the next run begins by reading the log.
 			drain(wake)
 			turn.Next = Decide

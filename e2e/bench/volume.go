@@ -3,7 +3,6 @@ package main
 import (
 	"context"
 	"fmt"
-	"path/filepath"
 	"strings"
 	"sync"
 	"time"
@@ -12,7 +11,6 @@ import (
 	s "github.com/covey-dev/covey/e2e/scripted"
 	"github.com/covey-dev/covey/e2e/world"
 	coveyv1 "github.com/covey-dev/covey/proto/covey/v1"
-	"github.com/covey-dev/covey/sandbox/layer"
 )
 
 const longSteps = 10_000
@@ -119,27 +117,3 @@ func (b *bench) bulk() {
 	reportMemory("  peak memory")
 }
 
-// mapOver times a map with a check, in which each subagent edits one file.
-func (b *bench) mapOver(n int) {
-	b.writeSources("", n)
-	b.must(b.Commit())
-	b.fanOut("first", []int{0})
-	b.git("checkout", "-q", ".")
-	var targets []string
-	for i := range n {
-		b.Model.Script(fmt.Sprint(i), cycle(i)[2])
-		targets = append(targets, fmt.Sprint(i))
-	}
-	b.must(b.Write("../targets", strings.Join(targets, "\n")))
-	reportMemory := b.watchMemory()
-	table, took := b.covey("map", "--from", "cat ../targets", "--jobs", "16", "--independent",
-		"--check", "grep -q edited area$((COVEY_TARGET / 2500))/package$((COVEY_TARGET / 50))/file{}.go", "Do [[job:{}]]")
-	b.check(strings.Count(table, " merged ") == n, "the report is:\n%s", table)
-	for i := range n {
-		b.holds(sourcePath(i), "return edited")
-	}
-	b.report("map", "%.1f s, %.0f ms a target", took.Seconds(), took.Seconds()*1000/float64(n))
-	reportMemory("peak memory")
-	b.report("disk: host, log, Temporal", "%d MB, %d MB, %d MB", layer.Size(filepath.Join(b.Env().DataDir(), "host"))>>20,
-		layer.Size(filepath.Join(b.Env().DataDir(), "covey.db"))>>20, layer.Size(b.Env().RunDir())>>20)
-}

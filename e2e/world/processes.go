@@ -5,6 +5,7 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 )
@@ -46,7 +47,13 @@ var pss = regexp.MustCompile(`(?m)^Pss:\s+(\d+)`)
 // MemoryMB sums the proportional set size of a process and its descendants.
 func MemoryMB(pid int) float64 {
 	kilobytes := 0
-	for _, pid := range append(Descendants(pid), pid) {
+	// A child that has not yet started its program runs in its parent's memory, and shows all of it again.
+	program := func(pid int) string {
+		path, _ := os.Readlink(fmt.Sprintf("/proc/%d/exe", pid))
+		return path
+	}
+	own := program(pid)
+	for _, pid := range append(slices.DeleteFunc(Descendants(pid), func(child int) bool { return program(child) == own }), pid) {
 		if match := pss.FindStringSubmatch(proc(pid, "smaps_rollup")); match != nil {
 			size, _ := strconv.Atoi(match[1])
 			kilobytes += size
