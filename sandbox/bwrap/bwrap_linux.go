@@ -20,16 +20,33 @@ import (
 // New returns the back end. Worker is the path of covey-worker.
 //
 // With Grant.Unconfined, a sandbox has the agent's view and the rest of the host as it is.
-func New(worker string) sandbox.Backend { return &backend{worker: worker} }
+func New(worker string) sandbox.Backend { return &backend{worker: worker, starts: newPacer()} }
 
 type backend struct {
 	worker string
+	starts *pacer
 
 	probing   sync.Mutex
 	abilities *sandbox.Abilities // nil until a probe has passed
 }
 
 func (b *backend) Start(ctx context.Context, spec sandbox.Spec) (sandbox.Process, error) {
+	if spec.Agent.GetRootAgent() {
+		return b.start(ctx, spec)
+	} else if err := b.starts.wait(ctx); err != nil {
+		return nil, err
+	}
+	started, err := b.start(ctx, spec)
+	go func() {
+		if err == nil {
+			<-started.Done()
+		}
+		b.starts.ended()
+	}()
+	return started, err
+}
+
+func (b *backend) start(ctx context.Context, spec sandbox.Spec) (sandbox.Process, error) {
 	files, err := layout.New(ctx, spec, launch.Policy(spec), layout.Host)
 	if err != nil {
 		return nil, err
