@@ -11,6 +11,7 @@ import (
 	"net"
 	"os"
 	"path/filepath"
+	"runtime/debug"
 	"sync"
 	"time"
 
@@ -37,7 +38,11 @@ import (
 	"github.com/covey-dev/covey/workers/runner"
 )
 
-const defaultIdle = 15 * time.Minute
+const (
+	defaultIdle = 15 * time.Minute
+	// heapHeadroom is half of Go's own, in percent: the daemon shares a laptop with the user's builds.
+	heapHeadroom = 50
+)
 
 // Options are what the daemon shares with its clients.
 type Options struct {
@@ -73,6 +78,9 @@ func Run(ctx context.Context, opts Options) error {
 		return err
 	}
 	defer lock.Close()
+	if env.Get("GOGC") == "" {
+		debug.SetGCPercent(heapHeadroom)
+	}
 	if err := claimFormats(env.DataDir()); err != nil {
 		return err
 	}
