@@ -23,6 +23,9 @@ import (
 const (
 	// watchAfter spares quick activities the cost of watching for a cancel.
 	watchAfter = 100 * time.Millisecond
+	// pulse is the time between an activity's heartbeats, and between its unprompted looks at the log.
+	// Each costs a database request, so most model calls should end before the first.
+	pulse = workflows.HeartbeatTimeout / 2
 	// spawnBatch keeps a workflow well under Temporal's limit on pending children.
 	spawnBatch = 200
 	// roomPause is how often a full disk is tried.
@@ -97,7 +100,11 @@ func (s *step) attend(ctx context.Context) (working context.Context, stop func()
 		if !finishing {
 			go s.watchForStop(working, cancel)
 		}
-		tick := time.NewTicker(quickTime)
+		period := pulse
+		if s.info.IsLocalActivity {
+			period = quickTime
+		}
+		tick := time.NewTicker(period)
 		defer tick.Stop()
 		for {
 			select {
@@ -126,7 +133,7 @@ func (s *step) watchForStop(ctx context.Context, cancel context.CancelCauseFunc)
 		select {
 		case <-ctx.Done():
 		case <-changes:
-		case <-time.After(quickTime):
+		case <-time.After(pulse):
 		}
 	}
 }
