@@ -9,6 +9,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/covey-dev/covey/internal/agent"
+	"github.com/covey-dev/covey/internal/sessionid"
 	"github.com/covey-dev/covey/internal/transcript"
 	hostv1 "github.com/covey-dev/covey/proto/covey/host/v1"
 	coveyv1 "github.com/covey-dev/covey/proto/covey/v1"
@@ -41,7 +42,7 @@ func (g *Gateway) Prompt(ctx context.Context, req *coveyv1.PromptRequest) (*cove
 		}
 	}
 
-	id := cmp.Or(req.GetSessionId(), transcript.SessionID(prompt.GetRequestId()))
+	id := cmp.Or(req.GetSessionId(), sessionid.Of(prompt.GetRequestId()))
 	if err := g.hookPrompt(ctx, id, req, prompt, offered); err != nil {
 		return nil, err
 	}
@@ -103,6 +104,11 @@ func (g *Gateway) admit(ctx context.Context, id string, state *transcript.State,
 			return nil, err
 		}
 	}
+	if !turn.Open { // This comes last, as files that are bound are kept until the session is deleted.
+		if err := g.bind(ctx, id, offered.Caller); err != nil {
+			return nil, err
+		}
+	}
 
 	var payloads []proto.Message
 	if req.GetTitle() != "" {
@@ -121,9 +127,6 @@ func (g *Gateway) adopt(ctx context.Context, id string, state *transcript.State,
 		return invalid("a caller is needed to start a turn")
 	} else if project := state.Session.GetProject(); project != "" && project != j.Config.Project {
 		return notNow("%s belongs to %s; run the command there", id, project)
-	}
-	if err := g.bind(ctx, id, j.Caller); err != nil {
-		return err
 	}
 	return g.Jobs.Put(ctx, id, j)
 }
