@@ -58,7 +58,7 @@ func TestOneTraceRunsFromTheGatewayToASubagentsTool(t *testing.T) {
 			prompt = names
 		}
 	}
-	u.contains(prompt, "StartChildWorkflow:Agent", "RunActivity:CallModel", "HostService/Run", "execute_tool bash", "chat model", "execute_tool task")
+	u.contains(prompt, "StartChildWorkflow:Agent", "RunActivity:CallModel", "HostService/Run", "execute_tool bash", "sandbox bash", "chat model", "execute_tool task")
 	if whole := spans.whole.String(); strings.Contains(whole, world.Key) || strings.Contains(whole, "private-words") {
 		t.Error("a span holds a key or a command")
 	}

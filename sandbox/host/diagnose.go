@@ -51,7 +51,9 @@ func (h *Host) Diagnose(_ context.Context, request *hostv1.DiagnoseRequest) (*ho
 			add(program[0], broken, fmt.Sprintf("not on PATH, and %s need it: install the package named %s", program[2], program[0]))
 		}
 	}
-	add("disk", healthy, h.diskUse())
+	if h.shared == nil { // A shared disk holds other tenants' files, and is its admin's concern.
+		add("disk", healthy, h.diskUse())
+	}
 	return response, nil
 }
 

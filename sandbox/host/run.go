@@ -205,7 +205,7 @@ func (r *run) call(w *worker, candidates *workerv1.Candidates, output func(strin
 func (r *run) trace(response *workerv1.RunResponse) {
 	call := r.request.Call
 	_, span := otel.Tracer("github.com/covey-dev/covey/sandbox/host").Start(
-		trace.ContextWithSpanContext(context.Background(), r.parent), "execute_tool "+call.Tool,
+		trace.ContextWithSpanContext(context.Background(), r.parent), "sandbox "+call.Tool,
 		trace.WithTimestamp(response.Started.AsTime()),
 		trace.WithAttributes(
 			attribute.String("gen_ai.tool.name", call.Tool), attribute.String("gen_ai.tool.call.id", call.Id),

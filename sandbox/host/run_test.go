@@ -252,7 +252,7 @@ func TestCallIsTracedUnderItsCaller(t *testing.T) {
 	w.must(err)
 	for _, span := range spans.Ended() {
 		if span.Parent().SpanID() == caller.SpanContext().SpanID() {
-			w.equal([]any{span.Name(), span.EndTime().Sub(span.StartTime()) >= 50*time.Millisecond}, "[execute_tool bash true]")
+			w.equal([]any{span.Name(), span.EndTime().Sub(span.StartTime()) >= 50*time.Millisecond}, "[sandbox bash true]")
 			return
 		}
 	}
