@@ -29,13 +29,9 @@ func newTerminal(t *testing.T) terminal {
 
 func (t terminal) tmux(args ...string) string {
 	t.t.Helper()
-	cmd := exec.Command("tmux", append([]string{"-S", filepath.Join(t.Root, "tmux"), "-f", os.DevNull, "-u"}, args...)...)
-	cmd.Dir, cmd.Env = t.Repo, t.Env()
-	output, err := cmd.CombinedOutput()
-	if err != nil {
-		t.t.Fatalf("tmux %q: %v: %s", args, err, output)
-	}
-	return string(output)
+	output, err := t.Tmux(args...)
+	t.must(err)
+	return output
 }
 
 func (t terminal) press(keys ...string) { t.tmux(append([]string{"send-keys"}, keys...)...) }
@@ -49,21 +45,9 @@ func (t terminal) launch(flags string) {
 	t.enter("clear; TERM=xterm-256color " + filepath.Join(t.Bin, "covey") + " " + flags + "; echo left with $?")
 }
 
-// shows waits until the screen holds all the texts, but none of those that begin with "not ".
 func (t terminal) shows(texts ...string) {
 	t.t.Helper()
-	for deadline := time.Now().Add(patience); ; time.Sleep(50 * time.Millisecond) {
-		screen, all := t.tmux("capture-pane", "-p"), true
-		for _, text := range texts {
-			text, absent := strings.CutPrefix(text, "not ")
-			all = all && strings.Contains(screen, text) != absent
-		}
-		if all {
-			return
-		} else if time.Now().After(deadline) {
-			t.t.Fatalf("the screen never showed %q:\n%s", texts, screen)
-		}
-	}
+	t.must(t.Shows(patience, texts...))
 }
 
 // answer presses an ask's key, which counts only once the ask has been in view for a moment.

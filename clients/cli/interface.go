@@ -84,6 +84,9 @@ func (a *app) openInterface(ctx context.Context, f *interfaceFlags) (err error) 
 		a.note("the job goes on; `covey -s %s` comes back to it", last.GetId())
 	} else if last != nil {
 		a.note("`covey -s %s` opens this session again", last.GetId())
+		if f.Remote {
+			a.note("its files are on the server; `covey apply -s %s` brings its changes here", last.GetId())
+		}
 	}
 	return err
 }

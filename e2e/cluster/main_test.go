@@ -18,6 +18,7 @@ import (
 	"github.com/covey-dev/covey/e2e/cluster/rig"
 	"github.com/covey-dev/covey/e2e/scripted"
 	"github.com/covey-dev/covey/e2e/world"
+	"github.com/covey-dev/covey/services/auth/authtest"
 )
 
 const (
@@ -53,11 +54,17 @@ func TestMain(m *testing.M) {
 	}
 	ctx, cancel := context.WithTimeout(context.Background(), patience/2)
 	var err error
-	cluster, err = rig.Start(ctx, rig.Options{Bin: bin, WorkerEnv: []string{"ACCOUNT_KEY=" + accountKey}, Settings: object{
+	cluster, err = rig.Start(ctx, rig.Options{Bin: bin, Admins: []string{"user:" + authtest.Email}, WorkerEnv: []string{"ACCOUNT_KEY=" + accountKey}, Settings: object{
 		"accounts": object{rig.Tenant: object{"model": "scripted/model", "provider": object{
 			"scripted": provider(object{"apiKey": "{env:ACCOUNT_KEY}"}),
 			"slow":     provider(object{"apiKey": "another", "requestsPerMinute": slowRate}),
+		}, "mcp": object{
+			"tracker": object{"type": "remote", "url": serveTracker(), "headers": object{"Authorization": "{env:ACCOUNT_KEY}"}},
 		}}},
+		"gateway": object{"oidc": object{"issuer": authtest.Start(time.Hour).URL, "client_id": authtest.ClientID}},
+		"git": object{rig.Tenant: []object{
+			{"url": outsideURL + "/git", "push": true}, {"url": outsideURL + "/private", "username": "covey", "password": gitPassword, "push": true},
+		}},
 		"sandbox": object{"environment": object{"PATH": os.Getenv("PATH")}, "allow_hosts": []string{strings.TrimPrefix(outsideURL, "http://")}},
 	}})
 	cancel()

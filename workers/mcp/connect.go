@@ -50,7 +50,7 @@ func (s *Server) connect(l *link) (*sdk.ClientSession, error) {
 
 func (s *Server) dialLocal(l *link, client *sdk.Client, options *sdk.ClientSessionOptions) (*sdk.ClientSession, error) {
 	if !s.place.Local {
-		return nil, errors.New("a shared server never starts a project's programs; serve it at a URL instead")
+		return nil, errors.New("a shared server uses only the MCP servers that its admin has set up")
 	} else if err := s.place.Config.CheckPinned(); err != nil {
 		return nil, err
 	}
