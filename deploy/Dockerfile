@@ -18,7 +18,8 @@ WORKDIR /src
 COPY go.mod go.sum ./
 RUN go mod download
 COPY . .
-RUN GOWORK=off CGO_ENABLED=0 GOARCH=$TARGETARCH go build -trimpath -ldflags='-s -w' -o /out/ ./cmd/...
+RUN GOWORK=off CGO_ENABLED=0 GOARCH=$TARGETARCH go build -trimpath \
+    -ldflags="-s -w -X github.com/covey-dev/covey/clients/sdk.version=$(scripts/version)" -o /out/ ./cmd/...
 
 # A static ripgrep, which is mounted into sandboxes so that any image can search.
 FROM ${REGISTRY}rust:1-alpine AS ripgrep
