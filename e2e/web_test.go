@@ -101,7 +101,7 @@ func TestWebConsoleAppliesATryThatWasNotPicked(t *testing.T) {
 		return s.Write("answer", r.Model)
 	})}, 4)...)
 	u.Model.Script(s.Aside, s.Say("WINNER: 1"))
-	u.covey("best", "-m", "scripted/model", "-m", "scripted/other", s.Prompt("try"))
+	u.covey("best", "-n", "2", "-m", "scripted/model", "-m", "scripted/other", s.Prompt("try"))
 	u.holds("answer", "model")
 	u.browse("best.mjs")
 	u.holds("answer", "other")

@@ -2,6 +2,7 @@ package checkout
 
 import (
 	"context"
+	"slices"
 
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
@@ -37,6 +38,7 @@ func (s *Service) ListUnapplied(ctx context.Context, req *coveyv1.ListUnappliedR
 			return nil, err
 		}
 	}
+	slices.SortFunc(sessions, func(a, b *coveyv1.Session) int { return a.GetCreated().AsTime().Compare(b.GetCreated().AsTime()) })
 	response := &coveyv1.ListUnappliedResponse{}
 	for _, each := range sessions {
 		if response.More = len(response.GetWork()) == maxListed; response.GetMore() {

@@ -43,7 +43,7 @@ export function AskCard({ ask, asker, waiting, mayAnswer }: { ask: Ask; asker?: 
             <button onClick={answer({ verdict: Verdict.SESSION })}>For this session</button>
             <button onClick={answer({ verdict: Verdict.ALWAYS })}>Always</button>
           </>}
-          <input aria-label="Reason for refusing" placeholder="Why not? (optional)" value={reason} onInput={(event) => setReason(event.currentTarget.value)} />
+          <input aria-label="Reason for refusing" placeholder="Why not?" value={reason} onInput={(event) => setReason(event.currentTarget.value)} />
           <button class="danger" onClick={answer(refuse(reason))}>Refuse</button>
         </fieldset>
       )}

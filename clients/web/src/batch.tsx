@@ -30,7 +30,7 @@ export function Targets({ session }: { session: Session }) {
       <a class="target" href={sessionLink(target.childId || session.id, target.outcome === TargetOutcome.KEPT ? "changes" : "")}>
         <span class={`tag ${outcomes[target.outcome][1]}`}>{outcomes[target.outcome][0]}</span>
         <span class="subject mono">{target.target || `try ${i + 1}`}</span><span class="subject muted wide">{target.detail}</span>
-        <span class="number">{duration(target.seconds * 1000)}</span><span class="number wide">{cost([target.usage])}</span>
+        <span class="number">{target.seconds > 0 && duration(target.seconds * 1000)}</span><span class="number wide">{cost([target.usage])}</span>
       </a>
     )} />
   </>;
