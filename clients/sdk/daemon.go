@@ -127,7 +127,7 @@ func daemonEnv(env config.Env) []string {
 	kept := []string{}
 	for _, pair := range env {
 		name, _, _ := strings.Cut(pair, "=")
-		if slices.Contains([]string{"HOME", "PATH", "TMPDIR", "COVEY_IDLE", "COVEY_DEBUG"}, name) ||
+		if slices.Contains([]string{"HOME", "PATH", "TMPDIR", "COVEY_IDLE", "COVEY_DEBUG", "DOCKER_HOST", "DOCKER_CONFIG"}, name) ||
 			strings.HasPrefix(name, "XDG_") || strings.HasPrefix(name, "OTEL_") {
 			kept = append(kept, pair)
 		}

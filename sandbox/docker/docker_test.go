@@ -35,7 +35,7 @@ var subject = sandboxtest.Subject{
 }
 
 func TestMain(m *testing.M) {
-	podman.Enter()
+	podman.Enter("covey", "coveyd", "covey-worker")
 	sandboxtest.Main(m, subject)
 }
 
@@ -61,6 +61,7 @@ func TestWithPodman(t *testing.T) {
 	t.Run("a host collects its own orphans and no others", orphansAreCollected)
 	t.Run("a private image is pulled with a login that stays outside", privateImageIsPulled)
 	t.Run("an approved command of the root agent runs on the host", wayOut)
+	t.Run("a laptop's job and its subagent run in containers", laptopJob)
 }
 
 func says(t *testing.T, err error, cause string) {

@@ -100,7 +100,7 @@ func Run(ctx context.Context, opts Options) error {
 		defer cancel()
 		_ = tracing.Close(flush) // the exporter logs its own failures
 	}()
-	sandboxes, err := host.New(host.Options{Dir: filepath.Join(env.DataDir(), "host"), Worker: filepath.Join(filepath.Dir(executable), "covey-worker")})
+	sandboxes, err := host.New(host.Options{Dir: filepath.Join(env.DataDir(), "host"), Worker: filepath.Join(filepath.Dir(executable), "covey-worker"), Env: env})
 	if err != nil {
 		return err
 	}
