@@ -1,6 +1,7 @@
 package embedded
 
 import (
+	"bytes"
 	"context"
 	"crypto/tls"
 	"flag"
@@ -78,7 +79,8 @@ func TestServer(t *testing.T) {
 		if *record != "" {
 			data, err := temporalproto.CustomJSONMarshalOptions{Indent: " "}.Marshal(history)
 			if err == nil {
-				err = os.WriteFile(*record, data, 0o644)
+				machine, _ := os.Hostname() // It begins the name of the sticky queue.
+				err = os.WriteFile(*record, bytes.ReplaceAll(data, []byte(`"`+machine+":"), []byte(`"test:`)), 0o644)
 			}
 			if err != nil {
 				t.Fatal(err)
