@@ -53,5 +53,7 @@ func settings() dc.StaticClient {
 		dc.HistoryCacheBackgroundEvict.Key():      dc.CacheBackgroundEvictSettings{Enabled: true, LoopInterval: 5 * time.Second, MaxEntryPerCall: 1024},
 		dc.EventsCacheMaxSizeBytes.Key():          1 << 20,
 		dc.EventsHostLevelCacheMaxSizeBytes.Key(): 1 << 20,
+		// Only replication reads this one, which takes about three times its stated size.
+		dc.XDCCacheMaxSizeBytes.Key(): 64 << 10,
 	}
 }
