@@ -28,7 +28,7 @@ func TestABasesIndexNarrowsSearchesAndMissesNoLayer(t *testing.T) {
 			output := f.call(f.a, search).Output
 			found := slices.DeleteFunc(strings.Fields("base gone hay1 hay2 hay3 ignored parent"), func(name string) bool { return !strings.Contains(output, name+":") })
 			f.equal(strings.Join(found, " "), want)
-			at, err := f.a.Host.place(child)
+			at, err := f.a.place(child)
 			f.must(err)
 			candidates, err := at.candidates(f.Context(), search.Call)
 			// In a copy, whatever was copied in the last moment is a candidate too.
