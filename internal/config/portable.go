@@ -29,12 +29,13 @@ func (c *Config) Portable() *Config {
 		formatter.Environment = nil
 		portable.Formatter[name] = formatter
 	}
-	// Extensions go by name alone, so that the job can say which it is doing without.
+	// Extensions go by name alone, so that the job can say which it is doing without, and
+	// block the calls that one of them would guard.
 	for name, server := range c.MCP {
 		portable.MCP[name] = MCPServer{Type: MCPLocal, Enabled: server.Enabled}
 	}
 	for _, plugin := range c.Plugins {
-		portable.Plugins = append(portable.Plugins, Plugin{Module: plugin.Module, Tools: plugin.Tools})
+		portable.Plugins = append(portable.Plugins, Plugin{Module: plugin.Module, Tools: plugin.Tools, Guard: plugin.Guard})
 	}
 	for name, hooks := range c.Hooks {
 		portable.Hooks[name] = make([]Hook, len(hooks))

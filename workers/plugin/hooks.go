@@ -30,7 +30,7 @@ func (h *Host) Has(ctx context.Context, name string) bool {
 	manifest, err := h.Load(ctx)
 	// After an error Run fails too, so no hook is silently passed over.
 	return err != nil || manifest.hooks[name] || name == BeforeCall && manifest.unguarded != nil ||
-		len(h.Config.Hooks[name]) > 0 && (h.Local || name == BeforeCall)
+		len(h.Config.Hooks[name]) > 0 && h.Local
 }
 
 // Run passes output through the plugins' hooks of this name, and then through the commands. It

@@ -40,7 +40,7 @@ type Manifest struct {
 	own    map[string]string // the modules' names of the tools
 	hooks  map[string]bool
 	failed bool
-	// unguarded blocks every call: a plugin that guards calls could not be loaded.
+	// unguarded blocks every call: a plugin or a command that guards calls cannot run.
 	unguarded error
 }
 
@@ -85,6 +85,9 @@ func (h *Host) Load(ctx context.Context) (*Manifest, error) {
 	}
 	if len(h.Config.Hooks) > 0 && !h.Local {
 		manifest.Problems = append(manifest.Problems, fmt.Sprintf("The hooks do not run: %v.", h.mayStart()))
+		if len(h.Config.Hooks[BeforeCall]) > 0 {
+			manifest.unguarded = fmt.Errorf("a hook guards tool calls, and cannot run: %w (`covey run --pure` goes without hooks)", h.mayStart())
+		}
 	}
 	h.mu.Lock()
 	defer h.mu.Unlock()

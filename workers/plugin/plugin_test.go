@@ -204,3 +204,14 @@ func TestTransformedMessagesKeepCallsWithTheirResults(t *testing.T) {
 	result := got[2].Parts[0].GetResult()
 	contains(t, got[1].Parts[0].GetCall().GetArguments()+result.GetCallId()+result.GetOutput()+transcript.Text(got[3]), `{ "b": 1, "a": 2 }twoshortadded`)
 }
+
+func TestOnAClusterAGuardThatCannotRunBlocksCalls(t *testing.T) {
+	for name, cfg := range map[string]config.Config{
+		"a command": {Hooks: map[string][]config.Hook{BeforeCall: {{Command: []string{"./guard"}}}}},
+		"a plugin":  {Plugins: []config.Plugin{{Module: "/p/guard.js", Guard: true}}},
+	} {
+		t.Run(name, func(t *testing.T) {
+			contains(t, before(t, &Host{Config: cfg.Portable()}, "ls"), "error: ", "a shared server never starts", "--pure")
+		})
+	}
+}
