@@ -5,6 +5,8 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+
+	"golang.org/x/net/http/httpproxy"
 )
 
 // Env is a caller's environment, as NAME=value pairs. The daemon is shared, so nothing that
@@ -28,6 +30,16 @@ func (e Env) Get(name string) string {
 		}
 	}
 	return ""
+}
+
+// Proxies reads the proxy variables, in capitals or else in lower case. ALL_PROXY serves a scheme that has none.
+func (e Env) Proxies() *httpproxy.Config {
+	get := func(name string) string { return cmp.Or(e.Get(name), e.Get(strings.ToLower(name))) }
+	return &httpproxy.Config{
+		HTTPProxy:  cmp.Or(get("HTTP_PROXY"), get("ALL_PROXY")),
+		HTTPSProxy: cmp.Or(get("HTTPS_PROXY"), get("ALL_PROXY")),
+		NoProxy:    get("NO_PROXY"),
+	}
 }
 
 // Home is the user's home folder.

@@ -15,7 +15,6 @@ import (
 	"strings"
 	"time"
 
-	"golang.org/x/net/http/httpproxy"
 	"golang.org/x/net/netutil"
 
 	"github.com/covey-dev/covey/internal/config"
@@ -40,11 +39,8 @@ type Proxy struct {
 
 // New returns a proxy that uses the host's network, and chains to the proxy that env names.
 func New(settings config.Sandbox, env config.Env) *Proxy {
-	get := func(name string) string { return cmp.Or(env.Get(name), env.Get(strings.ToUpper(name))) }
-	upstream := httpproxy.Config{
-		HTTPProxy: cmp.Or(get("http_proxy"), get("all_proxy")), HTTPSProxy: cmp.Or(get("https_proxy"), get("all_proxy")),
-		NoProxy: get("no_proxy") + "," + HostAlias,
-	}
+	upstream := env.Proxies()
+	upstream.NoProxy += "," + HostAlias
 	return &Proxy{
 		AllowHosts: append([][]string{settings.AllowHosts}, settings.HostLimits...),
 		Upstream:   upstream.ProxyFunc(),

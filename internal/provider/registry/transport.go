@@ -27,13 +27,8 @@ type network struct {
 
 // Transport returns the pool of connections for callers with these proxies and authorities.
 func (r *Registry) Transport(env config.Env) http.RoundTripper {
-	all := cmp.Or(env.Get("ALL_PROXY"), env.Get("all_proxy"))
 	n := network{
-		proxy: httpproxy.Config{
-			HTTPProxy:  cmp.Or(env.Get("HTTP_PROXY"), env.Get("http_proxy"), all),
-			HTTPSProxy: cmp.Or(env.Get("HTTPS_PROXY"), env.Get("https_proxy"), all),
-			NoProxy:    cmp.Or(env.Get("NO_PROXY"), env.Get("no_proxy")),
-		},
+		proxy:   *env.Proxies(),
 		caFiles: [3]string{env.Get("SSL_CERT_FILE"), env.Get("NODE_EXTRA_CA_CERTS"), env.Get("AWS_CA_BUNDLE")},
 		caDirs:  env.Get("SSL_CERT_DIR"),
 	}
