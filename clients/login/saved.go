@@ -72,11 +72,8 @@ func update(env config.Env, change func(logins) error) error {
 		return err
 	}
 	content, err := json.Marshal(saved)
-	if err == nil {
-		err = os.WriteFile(path(env)+".new", content, 0o600)
-	}
 	if err != nil {
 		return err
 	}
-	return os.Rename(path(env)+".new", path(env))
+	return config.WriteFile(path(env), content, 0o600)
 }

@@ -118,12 +118,7 @@ func install(programs map[string]string, folder string) error {
 		if err != nil {
 			return err
 		}
-		staged, err := os.CreateTemp(folder, ".new-")
-		if err != nil {
-			return err
-		}
-		_, err = staged.Write(content)
-		if err := cmp.Or(err, staged.Chmod(0o755), staged.Close(), os.Rename(staged.Name(), filepath.Join(folder, name))); err != nil {
+		if err := config.WriteFile(filepath.Join(folder, name), content, 0o755); err != nil {
 			return err
 		}
 	}

@@ -93,15 +93,11 @@ func update(env config.Env, change func(map[string]Credential) error) error {
 	if err := change(own); err != nil {
 		return err
 	}
-	file, err := os.CreateTemp(env.DataDir(), ".auth-*")
+	content, err := json.Marshal(own)
 	if err != nil {
 		return err
 	}
-	defer os.Remove(file.Name())
-	if err := errors.Join(json.NewEncoder(file).Encode(own), file.Sync(), file.Close()); err != nil {
-		return err
-	}
-	return os.Rename(file.Name(), Path(env))
+	return config.WriteFile(Path(env), append(content, '\n'), 0o600)
 }
 
 func readOpenCode(env config.Env) (map[string]Credential, error) {
