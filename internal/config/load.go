@@ -26,13 +26,6 @@ type loader struct {
 	substituted int
 }
 
-func defaults() Config {
-	return Config{
-		SubagentDepth: 2, MaxSubagents: 64, Snapshot: true, ParkHours: 24,
-		Compaction: Compaction{Auto: true, Prune: true},
-	}
-}
-
 // Load reads the configuration for a job in dir. It starts no process, uses no network and writes
 // nothing. Its error is one line, with the file, line and key where there are any.
 func Load(dir string, env Env) (*Config, error) {
@@ -54,7 +47,7 @@ func loaderAt(dir string, env Env) (*loader, error) {
 	if err != nil {
 		return nil, err
 	}
-	l := &loader{dir: dir, env: env, config: defaults(), user: newObject(position{})}
+	l := &loader{dir: dir, env: env, config: Defaults(dir, false), user: newObject(position{})}
 	l.findProject()
 	return l, nil
 }

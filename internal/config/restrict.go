@@ -80,9 +80,9 @@ func (l *loader) restrict(root *node) (rules *node) {
 		case "snapshot":
 			return value.value() == true
 		case "subagent_depth":
-			return number(value) <= limit(own, defaults().SubagentDepth)
+			return number(value) <= limit(own, Defaults("", false).SubagentDepth)
 		case "max_subagents":
-			return number(value) <= limit(own, defaults().MaxSubagents)
+			return number(value) <= limit(own, Defaults("", false).MaxSubagents)
 		}
 		return false
 	})

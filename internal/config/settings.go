@@ -35,7 +35,7 @@ func (c *Config) Settings() (settings []Setting) {
 	for _, tree := range c.written {
 		tree.walk("", func(key string, n *node) { add(key, n, n.at.String()) })
 	}
-	data, _ := json.Marshal(defaults())
+	data, _ := json.Marshal(Defaults("", false))
 	tree, _ := new(loader).parseJSONC("", string(data))
 	tree.walk("", func(key string, n *node) {
 		if !set[key] && key != "project" && key != "git" {

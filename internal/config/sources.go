@@ -29,7 +29,6 @@ func (s *source) isScript() bool { return s.section == "tool" || s.section == "p
 // findProject sets the checkout's top folder and the levels from the working directory up to it.
 // Outside git they go up to the root.
 func (l *loader) findProject() {
-	l.config.Project = l.dir
 	for dir := l.dir; ; dir = filepath.Dir(dir) {
 		l.levels = append(l.levels, dir)
 		if git := filepath.Join(dir, ".git"); isFile(filepath.Join(git, "HEAD")) || isFile(git) {
