@@ -72,20 +72,7 @@ func showInCall(id, text string) acp.SessionUpdate {
 }
 
 func literal(text string) []acp.ToolCallContent {
-	return []acp.ToolCallContent{acp.ToolContent(acp.TextBlock(fenced(text)))}
-}
-
-// fenced keeps an editor from reading text as Markdown, in which it could hide a line or load an image.
-func fenced(text string) string {
-	longest, run := 2, 0
-	for _, r := range text {
-		if run++; r != '`' {
-			run = 0
-		}
-		longest = max(longest, run)
-	}
-	fence := strings.Repeat("`", longest+1)
-	return fence + "\n" + strings.TrimRight(text, "\n") + "\n" + fence
+	return []acp.ToolCallContent{acp.ToolContent(acp.TextBlock(display.Fenced(text)))}
 }
 
 // diffs turns each hunk of a unified diff into its old and new text. A hunk that was cut short is left out.

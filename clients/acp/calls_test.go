@@ -35,9 +35,3 @@ func TestADiffGivesBackBothTextsWhateverTheyLookLike(t *testing.T) {
 		}
 	})
 }
-
-func TestOutputCannotLeaveItsFence(t *testing.T) {
-	if got, want := fenced("````\n![](x)\n"), "`````\n````\n![](x)\n`````"; got != want {
-		t.Errorf("got %q", got)
-	}
-}

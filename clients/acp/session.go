@@ -10,6 +10,7 @@ import (
 	"github.com/coder/acp-go-sdk"
 	"google.golang.org/grpc/status"
 
+	"github.com/covey-dev/covey/clients/display"
 	"github.com/covey-dev/covey/clients/sdk"
 	"github.com/covey-dev/covey/internal/config"
 	"github.com/covey-dev/covey/internal/sessionid"
@@ -160,7 +161,7 @@ func (s *session) send(update acp.SessionUpdate) {
 
 // notice shows a line that is Covey's and not the model's.
 func (s *session) notice(text string) {
-	s.send(acp.UpdateAgentMessageText("\n\n" + fenced(text) + "\n\n"))
+	s.send(acp.UpdateAgentMessageText("\n\n" + display.Fenced(text) + "\n\n"))
 }
 
 func (s *session) cancel(ctx context.Context) error {

@@ -138,3 +138,9 @@ func TestTreeFitsAnyTerminal(t *testing.T) {
 		}
 	})
 }
+
+func TestOutputCannotLeaveItsFence(t *testing.T) {
+	if got, want := Fenced("````\n![](x)\n"), "`````\n````\n![](x)\n`````"; got != want {
+		t.Errorf("got %q", got)
+	}
+}

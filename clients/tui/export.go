@@ -66,24 +66,11 @@ func asMarkdown(session *coveyv1.Session, events []*coveyv1.Event) string {
 			}
 		}
 		if result := cmp.Or(event.GetCallFinished(), event.GetTaskReported().GetResult()); result != nil {
-			say("Agent", fenced("> "+display.Call(calls[result.GetCallId()])+"\n"+cmp.Or(result.GetDiff(), result.GetOutput())))
+			say("Agent", display.Fenced("> "+display.Call(calls[result.GetCallId()])+"\n"+cmp.Or(result.GetDiff(), result.GetOutput())))
 		}
 		if failure := event.GetEnded().GetError(); failure != "" {
 			say("Agent", "Failed: "+failure)
 		}
 	}
 	return out.String()
-}
-
-// fenced puts text in a fence that is longer than any in it.
-func fenced(text string) string {
-	longest, run := 2, 0
-	for _, c := range []byte(text) {
-		if run++; c != '`' {
-			run = 0
-		}
-		longest = max(longest, run)
-	}
-	fence := strings.Repeat("`", longest+1)
-	return fence + "\n" + strings.TrimRight(text, "\n") + "\n" + fence
 }
