@@ -305,3 +305,23 @@ func TestSavedCommandsAndMCPPromptsAreSlashCommands(t *testing.T) {
 	u.enter("/zzz")
 	u.shows("there is no command /zzz")
 }
+
+func TestTrustListsTheFilesAsTheyAreNow(t *testing.T) {
+	u := newUser(t)
+	u.start(nil)
+	u.write("covey.json", `{"hooks": {"event": [{"command": ["./tell"]}]}}`)
+	u.enter("/trust")
+	u.shows("Trust this project?", "covey.json:1: hooks")
+}
+
+func TestCompletionsCloseWhenAnEditorReplacesTheirWord(t *testing.T) {
+	u := newUser(t)
+	u.start(nil)
+	u.types("@expl")
+	u.shows("@explore")
+	u.send(outcome(func() { u.m.composer.set("from the editor") }))
+	u.press("enter")
+	if text := await[*coveyv1.PromptRequest](u, 1)[0].GetText(); text != "from the editor" {
+		t.Errorf("sent %q", text)
+	}
+}

@@ -47,6 +47,13 @@ func (m *model) suggest() {
 	}
 }
 
+// dropStalePopup closes the popup if something other than a key has taken its word from the cursor.
+func (m *model) dropStalePopup() {
+	if p := &m.popup; p.word != "" && !strings.HasSuffix(m.composer.beforeCursor(), p.word) {
+		p.word, p.items, p.cursor = "", nil, 0
+	}
+}
+
 func (m *model) commandsLike(word string) (items []item) {
 	var names []string
 	commands := m.commands()

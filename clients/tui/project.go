@@ -67,7 +67,6 @@ func (m *model) loadProject(then ...func()) {
 	}
 	m.project.config = cfg
 	if len(cfg.Withheld) > 0 && !m.project.askedTrust {
-		m.project.askedTrust = true
 		m.offerTrust()
 		return
 	}
@@ -118,12 +117,17 @@ func (m *model) needsKey() bool {
 	return m.project.models != nil && len(m.project.models.GetModels()) == 0
 }
 
+// offerTrust reads the files anew, since an agent may have changed what the user is about to trust.
 func (m *model) offerTrust() {
-	cfg, dir := m.project.config, m.project.dir
-	if cfg == nil || len(cfg.Withheld) == 0 {
+	dir := m.project.dir
+	cfg, err := config.Load(dir, m.Env)
+	if m.fail(err); err != nil {
+		return
+	} else if len(cfg.Withheld) == 0 {
 		m.say("Nothing in this project waits for trust.")
 		return
 	}
+	m.project.askedTrust = true
 	const listed = 6
 	intro := "Its own configuration would start programs, loosen rules, read secrets or redirect a provider:\n\n" +
 		strings.ReplaceAll(strings.Join(cfg.Withheld[:min(listed, len(cfg.Withheld))], "\n"), cfg.Project+"/", "")
