@@ -56,9 +56,11 @@ type offering struct {
 
 // Offer returns a root session's offer. Its error is ctx's.
 func (s *Set) Offer(ctx context.Context, root string) (*Offer, error) {
-	stored, known := s.offers.LoadOrStore(root, &offering{ready: make(chan struct{})})
-	o := stored.(*offering)
-	if !known {
+	o := &offering{ready: make(chan struct{})}
+	if earlier, known, _ := s.offers.PeekOrAdd(root, o); known {
+		o = earlier
+		s.offers.Get(root) // it is now the last to go
+	} else {
 		go func() {
 			defer close(o.ready)
 			s.gather(context.WithoutCancel(ctx), &o.offer)

@@ -12,13 +12,19 @@ import (
 	"sync"
 	"time"
 
+	lru "github.com/hashicorp/golang-lru/v2"
+
 	"github.com/covey-dev/covey/internal/config"
 	"github.com/covey-dev/covey/workers/job"
 	"github.com/covey-dev/covey/workers/mcp"
 	"github.com/covey-dev/covey/workers/plugin"
 )
 
-const defaultIdle = 10 * time.Minute
+const (
+	defaultIdle = 10 * time.Minute
+	// keptOffers bounds a set that is never idle. A session whose offer has gone is made another.
+	keptOffers = 1024
+)
 
 // Pool is the sets in use. Its zero value, and nil, start nothing and reach nothing.
 type Pool struct {
@@ -45,8 +51,8 @@ type Set struct {
 	users int         // guarded by the pool's mutex
 	timer *time.Timer // likewise
 
-	offers    sync.Map // of *offering, by root session
-	following sync.Map // of the sessions whose events go to the plugins
+	offers    *lru.Cache[string, *offering] // by root session
+	following sync.Map                      // of the sessions whose events go to the plugins
 }
 
 // Open returns a job's set, or nil if it has nothing to run. The set lasts until after release.
@@ -83,6 +89,7 @@ func (p *Pool) Open(j *job.Job, tenant string) (set *Set, release func()) {
 
 func (p *Pool) newSet(j *job.Job) *Set {
 	set := &Set{Plugins: &plugin.Host{Config: j.Config, Env: j.Env, Directory: j.Caller.GetDirectory(), Local: p.Local}}
+	set.offers, _ = lru.New[string, *offering](keptOffers) // it fails only for a size below 1
 	place := mcp.Place{Config: j.Config, Env: j.Env, Local: p.Local}
 	if p.Transport != nil {
 		place.Transport = p.Transport(j.Env)

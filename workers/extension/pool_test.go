@@ -2,6 +2,7 @@ package extension
 
 import (
 	"encoding/json"
+	"strconv"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -43,4 +44,25 @@ func TestOnlyCallersThatAgreeShareASetAndOnlyUntilItIsIdle(t *testing.T) {
 			t.Error("an idle set was kept")
 		}
 	})
+}
+
+func TestABusySetKeepsOnlyTheOffersInUse(t *testing.T) {
+	set, release := new(Pool).Open(newJob(t, "", map[string]config.MCPServer{"s": {Enabled: new(false)}}), "")
+	defer release()
+	offer := func(root string) *Offer {
+		offer, err := set.Offer(t.Context(), root)
+		if err != nil {
+			t.Fatal(err)
+		}
+		return offer
+	}
+	ended, running := offer("ended"), offer("running")
+	for i := range 2 * keptOffers {
+		if offer(strconv.Itoa(i)); offer("running") != running {
+			t.Fatal("a session in use lost its offer")
+		}
+	}
+	if offer("ended") == ended {
+		t.Error("an offer was kept for ever")
+	}
 }
