@@ -93,7 +93,7 @@ func TestTheWorkerJudgesReadsAsTheGateDoes(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		policy := Policy{Rules: someRules(rapid.Bool()).Draw(t, "rules"), Ceiling: someRules(rapid.Bool()).Draw(t, "ceiling")}
 		for _, path := range []string{"a", "b", "ab", "c"} {
-			if got, want := ReadAction(policy.ReadRules(), path), policy.Decide("read", path).Action; got != want {
+			if got, want := ReadActionIn(policy.ReadRules(), "", path), policy.Decide("read", path).Action; got != want {
 				t.Fatalf("%s: got %s, want %s", path, got, want)
 			}
 		}

@@ -50,19 +50,13 @@ func readList(rules []config.Rule, author config.Author) (list []*workerv1.ReadR
 	return list
 }
 
-// ReadAction judges a path, relative to the project, by rules from ReadRules. With no rules,
-// nothing is guarded.
-func ReadAction(rules []*workerv1.ReadRule, relPath string) config.Action {
-	return ReadActionIn(rules, "", relPath)
-}
-
-// ReadActionIn is ReadAction for a caller that knows the project's top folder, so that rules with
-// absolute patterns count too.
+// ReadActionIn judges a path, relative to a project's top folder, by rules from ReadRules. With no
+// rules, nothing is guarded.
 func ReadActionIn(rules []*workerv1.ReadRule, project, relPath string) config.Action {
 	strictest, decided := config.Allow, false
 	for _, rule := range slices.Backward(rules) {
 		text := relPath
-		if project != "" && strings.HasPrefix(rule.GetPattern(), "/") {
+		if strings.HasPrefix(rule.GetPattern(), "/") {
 			text = path.Join(project, relPath)
 		}
 		switch action := config.Action(rule.GetAction()); {

@@ -6,7 +6,6 @@ package shell
 import (
 	"errors"
 	"fmt"
-	"path"
 	"slices"
 	"strings"
 )
@@ -97,18 +96,6 @@ func Parse(line string, place Place) (Line, error) {
 	w := newWalker(place)
 	w.script(line, folders{place.Dir})
 	return w.line, w.err
-}
-
-// Programs returns the names of the programs that a line runs, as far as they can be told.
-func Programs(line string) (names []string) {
-	parsed, _ := Parse(line, Place{Dir: "/", Home: "/"}) // what was found before an error is the best answer
-	for _, command := range parsed.Commands {
-		if len(command.Words) > 0 && known(command.Words[0]) {
-			names = append(names, path.Base(command.Words[0]))
-		}
-	}
-	slices.Sort(names)
-	return slices.Compact(names)
 }
 
 // oneOf reports whether name is in a list parted by white space.

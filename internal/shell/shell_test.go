@@ -10,9 +10,13 @@ import (
 var here = Place{Dir: "/p", Home: "/h"}
 
 func TestProgramsAreFoundInsideOtherCommands(t *testing.T) {
-	got := Programs(`cd x && FOO=1 timeout 5 /opt/bin/make | xargs -n1 sh -c 'go vet $(ls)'; $UNKNOWN`)
-	if want := []string{"go", "ls", "make", "sh", "timeout", "xargs"}; !slices.Equal(got, want) {
-		t.Errorf("got %q", got)
+	line, err := Parse(`cd x && FOO=1 timeout 5 /opt/bin/make | xargs -n1 sh -c 'go vet $(ls)'; $UNKNOWN`, here)
+	var got []string
+	for _, command := range line.Commands {
+		got = append(got, command.Words[0])
+	}
+	if want := []string{"timeout", "/opt/bin/make", "xargs", "sh", "ls", "go", unknown}; err != nil || !slices.Equal(got, want) {
+		t.Errorf("got %q, %v", got, err)
 	}
 }
 

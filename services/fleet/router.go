@@ -49,9 +49,6 @@ func NewRouter(ctx context.Context, log *sessionlog.Log, leases *redis.Client, t
 	return r
 }
 
-// Hosts lists the addresses of those that take new work.
-func (r *Router) Hosts() []string { return r.roster.in(serving) }
-
 // Invoke implements grpc.ClientConnInterface.
 func (r *Router) Invoke(ctx context.Context, method string, request, response any, options ...grpc.CallOption) error {
 	send := func(p store.Placement, response any) error {

@@ -55,7 +55,7 @@ func TestTheStricterOfAProjectAndThePolicyDecides(t *testing.T) {
 			if other := admins.Decide("read", path).Action; other.Stricter(want) {
 				want = other
 			}
-			if got, searched := both.Decide("read", path).Action, permission.ReadAction(both.ReadRules(), path); got != want || searched != want {
+			if got, searched := both.Decide("read", path).Action, permission.ReadActionIn(both.ReadRules(), "", path); got != want || searched != want {
 				t.Errorf("%s gets %s, and %s in a search; want %s", path, got, searched, want)
 			}
 		}
