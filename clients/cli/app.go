@@ -117,6 +117,9 @@ func (a *app) caller(session *coveyv1.Session) (*coveyv1.Caller, error) {
 	dir, err := a.workDir()
 	if session != nil {
 		dir, err = session.GetDirectory(), checkFolder(session.GetDirectory())
+		if err != nil && a.serverURL() != "" {
+			return &coveyv1.Caller{}, nil // It began elsewhere, and the server has its configuration.
+		}
 	}
 	if err != nil {
 		return nil, err

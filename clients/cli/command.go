@@ -26,7 +26,9 @@ func (a *app) extensionFlags(cmd *cobra.Command, name *string) {
 // expandCommand makes a request's text from a command. What the request held goes after it, as it is.
 func (a *app) expandCommand(ctx context.Context, client *sdk.Client, name string, args []string, request *coveyv1.PromptRequest) error {
 	cfg, piped := &config.Config{}, request.GetText()
-	if err := json.Unmarshal(request.GetCaller().GetConfig(), cfg); err != nil {
+	if len(request.GetCaller().GetConfig()) == 0 {
+		return usageError("--command needs the session's folder, which is not on this machine")
+	} else if err := json.Unmarshal(request.GetCaller().GetConfig(), cfg); err != nil {
 		return err
 	}
 	arguments := command.Arguments{Raw: validText(strings.Join(args, " "))}

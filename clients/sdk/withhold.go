@@ -30,12 +30,14 @@ func withhold(request any) (any, error) {
 }
 
 func makePortable(caller *coveyv1.Caller) error {
+	if caller.Environment = nil; len(caller.GetConfig()) == 0 {
+		return nil // The server supplies one.
+	}
 	cfg := &config.Config{}
 	err := json.Unmarshal(caller.GetConfig(), cfg)
 	if err != nil {
 		return fmt.Errorf("the caller's configuration is not valid: %w", err)
 	}
-	caller.Environment = nil
 	caller.Config, err = json.Marshal(cfg.Portable())
 	return err
 }

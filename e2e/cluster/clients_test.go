@@ -98,8 +98,11 @@ func TestCurlRunsAJobFromAGitURLAsPrinted(t *testing.T) {
 	model.Script("curl", s.Bash(fixPrice))
 	model.Script("curl-again", s.Bash("cp price note"))
 	const wait = "covey resume $SESSION\n"
-	u.shell(strings.NewReplacer(
+	model.Script("curl-then-covey", s.Bash("cp note copy"))
+	output := u.shell(strings.NewReplacer(
 		"https://git.example.com/shop/api", u.publish(), "Backport the fix.", s.Prompt("curl"), "Add a note.", s.Prompt("curl-again"),
-	).Replace(example("covey_api()") + example("/Fetch") + wait + example("Add a note.") + wait + example("/Push")))
+	).Replace(example("covey_api()")+example("/Fetch")+wait+example("Add a note.")+wait+example("/Push")+
+		`covey run -s $SESSION "$1" && covey diff -s $SESSION`), s.Prompt("curl-then-covey"))
 	u.contains(u.git("show", "backport:note"), "release, fixed")
+	u.contains(output, "+++ b/copy")
 }

@@ -51,7 +51,7 @@ func (c *call) complete(ctx context.Context, caller *coveyv1.Caller) (err error)
 	}
 	last, err := c.lastCaller(ctx)
 	if last == nil {
-		return cmp.Or(err, status.Errorf(codes.FailedPrecondition, "%s has no configuration here yet; send its next prompt with `covey run --server`", c.job))
+		return cmp.Or(err, status.Errorf(codes.FailedPrecondition, "%s has no configuration here yet; send its next prompt with `covey run --server`, on a machine that has its folder", c.job))
 	}
 	proto.Reset(caller)
 	proto.Merge(caller, last)
