@@ -40,7 +40,7 @@ func (s *State) account(e *coveyv1.Event) {
 		}
 	case *coveyv1.Event_CompactionRequested:
 		if s.open(e) {
-			s.Turn.Answered, s.Turn.delivered = true, true
+			s.Assignment, s.Turn.Answered, s.Turn.delivered = nil, true, true
 		}
 		s.Turn.Compaction = kind.CompactionRequested
 	case *coveyv1.Event_Replied:

@@ -35,7 +35,7 @@ type State struct {
 	Redoable int
 	// Rewinds counts every undo and redo.
 	Rewinds int
-	// Assignment is the prompt that began the latest turn.
+	// Assignment is the prompt that began the latest turn, or nil if a compaction did.
 	Assignment *coveyv1.Prompted
 	Turn       Turn
 	Context    Context
@@ -207,6 +207,12 @@ func (s *State) Ask(id string) *coveyv1.Ask {
 		}
 	}
 	return nil
+}
+
+// Unread reports whether a letter of this turn waits for the model. A report that a stopped turn left
+// behind does not count: it goes with the next prompt.
+func (s *State) Unread() bool {
+	return len(s.Inbox) > 0 && s.Inbox[len(s.Inbox)-1].Seq >= s.Session.GetTurnSeq()
 }
 
 // Due returns the letters that the model's next request should deliver. A queued prompt waits

@@ -91,7 +91,7 @@ func (s *step) runTools(ctx context.Context) error {
 	if err := s.collectBackground(ctx, b.sandbox); err != nil {
 		return err
 	}
-	if state := s.state(); state.Turn.Answered && len(state.Inbox) == 0 && len(state.Background) > 0 {
+	if state := s.state(); state.Turn.Answered && !state.Unread() && len(state.Background) > 0 {
 		return errWaiting
 	}
 	return nil

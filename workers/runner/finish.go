@@ -42,8 +42,10 @@ func (s *step) wakeParent(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if tasks := parent.Tasks(); parent.Turn.Stop == nil && parent.Batch == nil && len(parent.Background) == 0 &&
-		slices.IndexFunc(tasks, func(t transcript.Task) bool { return t.ChildID == s.session().GetId() }) > 0 {
+	// Merges go in the order of the calls, which an ask can make differ from that of the starts.
+	first := slices.IndexFunc(parent.Calls, func(c transcript.Call) bool { return c.ChildID != "" && c.Result == nil })
+	own := slices.IndexFunc(parent.Calls, func(c transcript.Call) bool { return c.ChildID == s.session().GetId() && c.Result == nil })
+	if own > first && parent.Turn.Stop == nil && parent.Batch == nil && len(parent.Background) == 0 {
 		return nil
 	}
 	return s.Wake(ctx, s.session().GetParentId())
@@ -79,7 +81,7 @@ func (s *step) end(ctx context.Context) (err error) {
 	s.turn.Cancelled = false
 	return s.appendIf(ctx, func(state *transcript.State) bool {
 		now := state.Turn
-		return now.Open && state.Session.GetTurnSeq() == began && (turn.Stop != nil || (now.Stop == nil && now.Answered && now.Compaction == nil && len(state.Inbox) == 0))
+		return now.Open && state.Session.GetTurnSeq() == began && (turn.Stop != nil || (now.Stop == nil && now.Answered && now.Compaction == nil && !state.Unread()))
 	}, ended)
 }
 

@@ -96,6 +96,9 @@ func (s *step) useMemory(ctx context.Context, call *coveyv1.ToolCall) error {
 // archive makes the turn's prompt and answer searchable.
 func (s *step) archive(ctx context.Context, answer string) error {
 	text := transcript.Clip(s.state().Assignment.GetText()+"\n"+answer, passageBytes)
+	if strings.TrimSpace(text) == "" {
+		return nil
+	}
 	return s.Log.Archive(ctx, s.session(), memory.Redact(text, s.secrets()))
 }
 

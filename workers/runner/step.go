@@ -154,7 +154,7 @@ func (s *step) due() string {
 		return workflows.CheckLoop
 	case turn.Compaction != nil:
 		return workflows.Compact
-	case !turn.Answered || len(state.Inbox) > 0:
+	case !turn.Answered || state.Unread():
 		return workflows.CallModel
 	case len(state.Background) > 0:
 		return workflows.RunTools
