@@ -19,11 +19,9 @@ var ErrUnknownApproval = errors.New("no such approval")
 // Approve stores a lasting answer, for one root session or, if root is empty, for the project.
 func (s *Store) Approve(ctx context.Context, tenant, project, root, permission, pattern string) error {
 	id := "apr_" + strings.ToLower(rand.Text()[:12])
-	return s.write(ctx, func(ctx context.Context, t tx) error {
-		_, err := t.exec(ctx, `INSERT INTO approvals (id, tenant, project, root_id, permission, pattern, created)
-			VALUES ($1, $2, $3, $4, $5, $6, $7) ON CONFLICT DO NOTHING`, id, tenant, project, root, permission, pattern, time.Now().UnixMicro())
-		return err
-	})
+	_, err := s.change(ctx, `INSERT INTO approvals (id, tenant, project, root_id, permission, pattern, created)
+		VALUES ($1, $2, $3, $4, $5, $6, $7) ON CONFLICT DO NOTHING`, id, tenant, project, root, permission, pattern, time.Now().UnixMicro())
+	return err
 }
 
 // Approvals lists those that hold for a root session, oldest first: its own, and those that its

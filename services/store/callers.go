@@ -18,11 +18,9 @@ func (s *Store) PutCaller(ctx context.Context, root string, caller *coveyv1.Call
 		return err
 	}
 	sum := sha256.Sum256(data)
-	return s.write(ctx, func(ctx context.Context, t tx) error {
-		_, err := t.exec(ctx, `INSERT INTO callers (root_id, digest, data) VALUES ($1, $2, $3)
-			ON CONFLICT (root_id) DO UPDATE SET digest = $2, data = $3`, root, hex.EncodeToString(sum[:]), data)
-		return err
-	})
+	_, err = s.change(ctx, `INSERT INTO callers (root_id, digest, data) VALUES ($1, $2, $3)
+		ON CONFLICT (root_id) DO UPDATE SET digest = $2, data = $3`, root, hex.EncodeToString(sum[:]), data)
+	return err
 }
 
 // CallerVersion names a stored caller's content and its job's tenant.

@@ -81,6 +81,15 @@ func (s *Store) write(ctx context.Context, do func(context.Context, tx) error) e
 	}
 }
 
+// change is a write of one statement. It returns the number of rows changed.
+func (s *Store) change(ctx context.Context, query string, args ...any) (changed int64, err error) {
+	err = s.write(ctx, func(ctx context.Context, t tx) (err error) {
+		changed, err = t.exec(ctx, query, args...)
+		return err
+	})
+	return changed, err
+}
+
 func (s *Store) commitLoop() {
 	for {
 		var batch []write

@@ -10,18 +10,14 @@ import (
 
 // Share makes hash that of a job's only share.
 func (s *Store) Share(ctx context.Context, root, hash string) error {
-	return s.write(ctx, func(ctx context.Context, t tx) error {
-		_, err := t.exec(ctx, `INSERT INTO shares (root_id, hash) VALUES ($1, $2) ON CONFLICT (root_id) DO UPDATE SET hash = $2`, root, hash)
-		return err
-	})
+	_, err := s.change(ctx, `INSERT INTO shares (root_id, hash) VALUES ($1, $2) ON CONFLICT (root_id) DO UPDATE SET hash = $2`, root, hash)
+	return err
 }
 
 // Unshare removes a job's share, if it has one.
 func (s *Store) Unshare(ctx context.Context, root string) error {
-	return s.write(ctx, func(ctx context.Context, t tx) error {
-		_, err := t.exec(ctx, `DELETE FROM shares WHERE root_id = $1`, root)
-		return err
-	})
+	_, err := s.change(ctx, `DELETE FROM shares WHERE root_id = $1`, root)
+	return err
 }
 
 // IsShared reports whether a job has a share.

@@ -26,12 +26,10 @@ func storable(text string) string { return strings.ReplaceAll(text, "\x00", " ")
 // Remember keeps a fact about a session's project, unless it is known already.
 func (s *Store) Remember(ctx context.Context, session *coveyv1.Session, text, source string) error {
 	id := "mem_" + strings.ToLower(rand.Text()[:10])
-	return s.write(ctx, func(ctx context.Context, t tx) error {
-		_, err := t.exec(ctx, `INSERT INTO memories (id, tenant, project, text, source, session_id, created)
-			VALUES ($1, $2, $3, $4, $5, $6, $7) ON CONFLICT DO NOTHING`,
-			id, session.GetTenant(), session.GetProject(), storable(text), storable(source), session.GetId(), time.Now().UnixMicro())
-		return err
-	})
+	_, err := s.change(ctx, `INSERT INTO memories (id, tenant, project, text, source, session_id, created)
+		VALUES ($1, $2, $3, $4, $5, $6, $7) ON CONFLICT DO NOTHING`,
+		id, session.GetTenant(), session.GetProject(), storable(text), storable(source), session.GetId(), time.Now().UnixMicro())
+	return err
 }
 
 // Memories lists a project's facts, oldest first.
@@ -71,12 +69,10 @@ func (s *Store) Revise(ctx context.Context, tenant, project, id, text string) (f
 // Archive makes the text of a root session's latest turn searchable.
 func (s *Store) Archive(ctx context.Context, session *coveyv1.Session, text string) error {
 	text = storable(text)
-	return s.write(ctx, func(ctx context.Context, t tx) error {
-		_, err := t.exec(ctx, `INSERT INTO passages (root_id, turn_seq, tenant, project, created, folded, text) VALUES ($1, $2, $3, $4, $5, $6, $7)
-			ON CONFLICT (root_id, turn_seq) DO UPDATE SET folded = $6, text = $7`,
-			session.GetId(), session.GetTurnSeq(), session.GetTenant(), session.GetProject(), time.Now().UnixMicro(), strings.ToLower(text), text)
-		return err
-	})
+	_, err := s.change(ctx, `INSERT INTO passages (root_id, turn_seq, tenant, project, created, folded, text) VALUES ($1, $2, $3, $4, $5, $6, $7)
+		ON CONFLICT (root_id, turn_seq) DO UPDATE SET folded = $6, text = $7`,
+		session.GetId(), session.GetTurnSeq(), session.GetTenant(), session.GetProject(), time.Now().UnixMicro(), strings.ToLower(text), text)
+	return err
 }
 
 // Search finds a project's turns that hold every word of a query, the newest first.

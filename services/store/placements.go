@@ -91,10 +91,8 @@ func loads(ctx context.Context, t tx, tenant, project string) (map[string]Load, 
 
 // SetBusy records whether a view is in use, unless it has moved since p was read.
 func (s *Store) SetBusy(ctx context.Context, p Placement, busy bool) error {
-	return s.write(ctx, func(ctx context.Context, t tx) error {
-		_, err := t.exec(ctx, `UPDATE placements SET busy = $4 WHERE root_id = $1 AND view_id = $2 AND generation = $3`, p.Root, p.View, p.Generation, busy)
-		return err
-	})
+	_, err := s.change(ctx, `UPDATE placements SET busy = $4 WHERE root_id = $1 AND view_id = $2 AND generation = $3`, p.Root, p.View, p.Generation, busy)
+	return err
 }
 
 // BusyHosts lists the hosts that have a view in use.

@@ -62,12 +62,3 @@ func (s *Store) RevokeToken(ctx context.Context, tenant, id string) error {
 	}
 	return err
 }
-
-// change is a write of one statement. It returns the number of rows changed.
-func (s *Store) change(ctx context.Context, query string, args ...any) (changed int64, err error) {
-	err = s.write(ctx, func(ctx context.Context, t tx) (err error) {
-		changed, err = t.exec(ctx, query, args...)
-		return err
-	})
-	return changed, err
-}
