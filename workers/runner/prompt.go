@@ -5,9 +5,11 @@ import (
 	"context"
 	"fmt"
 	"runtime"
+	"slices"
 	"strings"
 
 	"github.com/covey-dev/covey/internal/agent"
+	"github.com/covey-dev/covey/internal/config"
 	"github.com/covey-dev/covey/internal/provider"
 	"github.com/covey-dev/covey/workers/tools"
 )
@@ -56,6 +58,11 @@ func (s *step) systemPrompt(a *agent.Agent, model *provider.Model) string {
 	b.WriteString("Commands run in a sandbox: outside the project, only /tmp and build caches can be written.")
 	for _, instruction := range s.job.Config.Instructions {
 		fmt.Fprintf(&b, "\n\n# Instructions from %s\n%s", instruction.Source, instruction.Text)
+	}
+	// A job from a git URL was configured by a client that never saw the repository.
+	ofProject := func(i config.Instruction) bool { return strings.HasPrefix(i.Source, session.GetProject()+"/") }
+	if s.FarHost && !slices.ContainsFunc(s.job.Config.Instructions, ofProject) {
+		b.WriteString("\n\nIf the project's top folder has an AGENTS.md, or else a CLAUDE.md, read it before you begin and follow it.")
 	}
 	return b.String()
 }
