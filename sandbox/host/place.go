@@ -42,6 +42,9 @@ func (h *Host) place(s *hostv1.Sandbox) (*place, error) {
 	if at.settings, err = settingsOf(s); err != nil {
 		return nil, err
 	}
+	if p.opened() == nil {
+		h.closeDeleted()
+	}
 	if err := p.open(root, config.EnvOf(s.GetEnvironment())); err != nil {
 		return nil, err
 	}

@@ -3,6 +3,8 @@ package host
 import (
 	"errors"
 	"fmt"
+	"io/fs"
+	"maps"
 	"os"
 	"path/filepath"
 	"sync"
@@ -69,6 +71,31 @@ func (h *Host) projectNamed(name string) *project {
 		}
 	}
 	return h.projects[name]
+}
+
+// closeDeleted frees the listings, indexes and watches of checkouts whose folders are gone. A user
+// has few watches, and an evaluation makes a checkout for each of hundreds of tasks.
+func (h *Host) closeDeleted() {
+	h.mu.Lock()
+	projects := maps.Clone(h.projects)
+	h.mu.Unlock()
+	for name, p := range projects {
+		c := p.opened()
+		if c == nil {
+			continue
+		} else if _, err := os.Stat(c.Tree.Root()); !errors.Is(err, fs.ErrNotExist) {
+			continue
+		}
+		h.mu.Lock()
+		current := h.projects[name] == p
+		if current {
+			delete(h.projects, name)
+		}
+		h.mu.Unlock()
+		if current {
+			_ = p.close() // It writes nothing.
+		}
+	}
 }
 
 // historyDir holds, on a cluster, the repository's git objects.
