@@ -21,8 +21,9 @@ type loader struct {
 	config  Config
 	err     error
 
-	user        *node  // the merge of what the user wrote outside the checkout
-	guards      []Rule // the rules that keep a file from being shared
+	user        *node    // the merge of what the user wrote outside the checkout
+	guards      []Rule   // the rules that keep a file from being shared
+	keyFiles    []string // outside the project, with credentials that {file:} has read
 	substituted int
 }
 
@@ -134,6 +135,7 @@ func (l *loader) decode(merged, added *node) {
 	file := written{Config: l.config}
 	l.fail(merged.decode(&file))
 	l.config = file.Config
+	l.config.Sandbox.Hidden = append(l.config.Sandbox.Hidden, l.keyFiles...)
 	l.config.Permission = append(l.rules(merged, false), l.rules(added, true)...)
 	l.config.Agents = map[string]Agent{}
 	for name, agent := range file.Agents {

@@ -30,8 +30,9 @@ type Sandbox struct {
 	// PassEnv names variables to keep although they look like credentials.
 	PassEnv []string `json:"pass_env,omitempty"`
 	// AllowHosts, if set, lists the only hosts that subagents may reach: names, "*.suffix",
-	// addresses or ranges, the first three with an optional port. "*" is every public host.
-	AllowHosts []string `json:"allow_hosts,omitempty"`
+	// addresses or ranges, the first three with an optional port. "*" is every public host. An empty
+	// list, unlike nil, allows none.
+	AllowHosts []string `json:"allow_hosts,omitzero"`
 	// HostLimits are other parties' AllowHosts. A host must pass each of them too. They cannot be
 	// merged into one list, since naming a host also admits its private addresses.
 	HostLimits [][]string `json:"host_limits,omitempty" written:"never"`
@@ -72,7 +73,7 @@ func (s Sandbox) Tightened(by Sandbox) Sandbox {
 
 func withLists(lists [][]string, more ...[]string) [][]string {
 	for _, list := range more {
-		if len(list) > 0 && !slices.ContainsFunc(lists, func(known []string) bool { return slices.Equal(known, list) }) {
+		if list != nil && !slices.ContainsFunc(lists, func(known []string) bool { return slices.Equal(known, list) }) {
 			lists = append(slices.Clip(lists), list)
 		}
 	}

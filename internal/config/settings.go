@@ -54,11 +54,7 @@ func masked(key string, n *node) any {
 	if strings.HasPrefix(key, "permission.") || strings.Contains(key, ".permission.") {
 		return text
 	}
-	last := key[strings.LastIndex(key, ".")+1:]
-	secretName := slices.ContainsFunc([]string{"key", "token", "secret", "password", "credential", "auth"}, func(word string) bool {
-		return strings.Contains(last, word)
-	})
-	if n.substituted || secretName || key == "webhook.url" || strings.Contains(key, "headers.") || strings.Contains(key, "environment.") ||
+	if n.substituted || namesSecret(key) || key == "webhook.url" || strings.Contains(key, "environment.") ||
 		strings.Contains(key, "credentials.") || strings.Contains(key, ".env.") {
 		return mask
 	}
@@ -66,4 +62,14 @@ func masked(key string, n *node) any {
 		return u.Scheme + "://" + u.Host + "/" + mask
 	}
 	return text
+}
+
+// namesSecret reports whether a setting, by its whole key, is one that holds a credential.
+func namesSecret(key string) bool {
+	key = strings.ToLower(key)
+	last := key[strings.LastIndex(key, ".")+1:]
+	return strings.Contains(key, "headers.") ||
+		slices.ContainsFunc([]string{"key", "token", "secret", "password", "credential", "auth"}, func(word string) bool {
+			return strings.Contains(last, word)
+		})
 }

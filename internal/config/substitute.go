@@ -74,6 +74,9 @@ func (l *loader) fill(s *source, text string, at position, path string) (filled 
 		} else {
 			content = strings.TrimSpace(text)
 			l.substituted += len(text)
+			if _, inside := within(l.config.Project, file); !inside && namesSecret(path) {
+				l.keyFiles = append(l.keyFiles, file)
+			}
 		}
 		if l.substituted > maxTextBytes {
 			l.fail(at.errorf(path, "{file:} and {env:} bring in more than the limit of %d MiB", maxTextBytes>>20))

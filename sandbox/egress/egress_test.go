@@ -47,11 +47,17 @@ func newRig(t *testing.T, allow []string, env ...string) *rig {
 	}
 	ctx, stop := context.WithCancel(t.Context())
 	r := &rig{T: t, address: listener.Addr().String(), stop: stop}
-	// Each "&" begins another party's list.
+	// Each "&" begins another party's list, and "[]" is an empty one.
+	party := func(list string) (s config.Sandbox) {
+		if list = strings.TrimSpace(list); list != "" {
+			s.AllowHosts = strings.Fields(strings.TrimPrefix(list, "[]"))
+		}
+		return s
+	}
 	lists := strings.Split(strings.Join(allow, " "), "&")
-	settings := config.Sandbox{AllowHosts: strings.Fields(lists[0])}
+	settings := party(lists[0])
 	for _, list := range lists[1:] {
-		settings = settings.Tightened(config.Sandbox{AllowHosts: strings.Fields(list)})
+		settings = settings.Tightened(party(list))
 	}
 	proxy := New(settings, env)
 	proxy.Resolve = r.resolve
@@ -130,6 +136,8 @@ func TestOnlyAllowedAddressesAreDialled(t *testing.T) {
 		{"", "[2001:db8::7]:80", "[2001:db8::7]:80"},
 		{"", "turncoat.example:80", "203.0.113.7:80"},
 		{"", "corp.example:80", ""},
+		{"[]", "public.example:80", ""},
+		{"* & []", "public.example:80", ""},
 		{"* & public.example", "public.example:80", "203.0.113.7:80"},
 		{"* & public.example", "a.public.example:80", ""},
 		{"public.example & *", "a.public.example:80", ""},

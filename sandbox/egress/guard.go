@@ -28,7 +28,7 @@ func (p *Proxy) judge(ctx context.Context, host, port string, chained bool) ([]n
 	named := len(unnamed) == 0
 	literal, err := netip.ParseAddr(host)
 	// A name that is not allowed is not looked up either, since a query can carry data out.
-	if slices.ContainsFunc(unnamed, func(list []string) bool { return len(list) > 0 && !slices.Contains(list, "*") }) {
+	if slices.ContainsFunc(unnamed, func(list []string) bool { return list != nil && !slices.Contains(list, "*") }) {
 		return nil, refusal(host + " is not in sandbox.allow_hosts")
 	}
 	addresses := []netip.Addr{literal}
