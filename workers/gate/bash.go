@@ -59,7 +59,7 @@ func (j *judge) simpleCommand(command shell.Command) {
 	if strings.ContainsAny(command.Source, `'"`) && exactly(command.Text()) != "" {
 		w.Texts = append(w.Texts, command.Source) // a rule may be written with the quotes
 	}
-	if prefix := command.Prefix(); prefix != "" {
+	if prefix := exactly(command.Prefix()); prefix != "" {
 		w.always = prefix + " *"
 	}
 	j.require(w)

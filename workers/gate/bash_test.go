@@ -7,6 +7,7 @@ import (
 	"strings"
 	"testing"
 
+	"google.golang.org/protobuf/proto"
 	"pgregory.net/rapid"
 )
 
@@ -212,4 +213,13 @@ func FuzzShellJudge(f *testing.F) {
 		w.bash(line)
 		w.lines(deny, "touch m\n"+line)
 	})
+}
+
+func TestAnAskAboutBytesThatAreNotTextCanBeStored(t *testing.T) {
+	w := newWorld(t, "bash|*|ask")
+	for _, line := range []string{`$'caf\xe9' now`, `make $'caf\xe9'`, `cat $'../outside/caf\xe9'`, `echo > $'../outside/caf\xe9/f'`} {
+		if _, err := proto.Marshal(w.bash(line).Ask); err != nil {
+			t.Errorf("%s: %v", line, err)
+		}
+	}
 }
