@@ -16,13 +16,8 @@ import (
 )
 
 func (a *app) adminCommand() *cobra.Command {
-	group := func(use, short string, commands ...*cobra.Command) *cobra.Command {
-		cmd := &cobra.Command{Use: use, Short: short, Args: cobra.NoArgs, RunE: func(cmd *cobra.Command, _ []string) error { return cmd.Help() }}
-		cmd.AddCommand(commands...)
-		return cmd
-	}
-	return group("admin", "Run your tenant on a server: tokens, quotas and the audit log",
-		group("token", "Create, list and revoke API tokens", a.createTokenCommand(), a.listTokensCommand(), a.revokeTokenCommand()),
+	return parentCommand("admin", "Run your tenant on a server: tokens, quotas and the audit log",
+		parentCommand("token", "Create, list and revoke API tokens", a.createTokenCommand(), a.listTokensCommand(), a.revokeTokenCommand()),
 		a.quotaCommand(), a.auditCommand())
 }
 

@@ -2,29 +2,19 @@ package cli
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
-	"io"
 	"maps"
-	"os"
-	"os/signal"
 	"slices"
 	"strings"
-	"unicode"
 
 	"github.com/spf13/cobra"
-	"golang.org/x/term"
 
 	"github.com/covey-dev/covey/internal/config/auth"
 	"github.com/covey-dev/covey/internal/config/named"
 )
 
-const maxKeyBytes = 16 << 10
-
 func (a *app) authCommand() *cobra.Command {
-	cmd := &cobra.Command{Use: "auth", Short: "Save, list and forget providers' keys", Args: cobra.NoArgs}
-	cmd.RunE = func(cmd *cobra.Command, _ []string) error { return cmd.Help() }
-	cmd.AddCommand(a.authListCommand(), &cobra.Command{
+	return parentCommand("auth", "Save, list and forget providers' keys", a.authListCommand(), &cobra.Command{
 		Use:   "login [PROVIDER]",
 		Short: "Save a provider's key, typed at a prompt or piped in",
 		Long: "Save a provider's key, typed at a prompt or piped in, to a file that only you can read.\n\n" +
@@ -37,7 +27,6 @@ func (a *app) authCommand() *cobra.Command {
 		Args:  cobra.ExactArgs(1),
 		RunE:  func(_ *cobra.Command, args []string) error { return a.logout(args[0]) },
 	})
-	return cmd
 }
 
 func keyedProviders() (ids []string) {
@@ -50,27 +39,16 @@ func keyedProviders() (ids []string) {
 }
 
 func (a *app) login(provider string) error {
-	terminal, interactive := terminalFile(a.stdin)
-	if provider == "" && interactive {
+	if terminal, interactive := terminalFile(a.stdin); provider == "" && interactive {
 		fmt.Fprintf(a.stderr, "%s\nProvider: ", strings.Join(keyedProviders(), ", "))
 		_, _ = fmt.Fscanln(terminal, &provider) // No answer is refused below.
 	}
 	if err := a.checkProvider(provider); err != nil {
 		return err
 	}
-	var typed []byte
-	var err error
-	if interactive {
-		typed, err = a.readHidden(terminal, "Key for "+provider+": ")
-	} else {
-		typed, err = io.ReadAll(io.LimitReader(a.stdin, maxKeyBytes+1))
-	}
+	key, err := a.readSecret("key", "Key for "+provider+": ")
 	if err != nil {
 		return err
-	}
-	key := strings.TrimSpace(strings.TrimPrefix(string(typed), "\ufeff"))
-	if key == "" || len(typed) > maxKeyBytes || strings.ContainsFunc(key, func(r rune) bool { return r <= ' ' || r >= unicode.MaxASCII }) {
-		return errors.New("nothing was saved: a key is one word of ASCII, up to 16 KB")
 	}
 	if err := auth.Save(a.env, provider, key); err != nil {
 		return err
@@ -95,35 +73,6 @@ func (a *app) checkProvider(provider string) error {
 		return usageError("name a provider from your configuration, or one of %s", strings.Join(keyedProviders(), ", "))
 	}
 	return nil
-}
-
-// readHidden reads a line without echo, and turns echo on again after Ctrl-C too.
-func (a *app) readHidden(terminal *os.File, prompt string) ([]byte, error) {
-	fd := int(terminal.Fd())
-	state, err := term.GetState(fd)
-	if err != nil {
-		return nil, err
-	}
-	interrupt := make(chan os.Signal, 1)
-	signal.Notify(interrupt, os.Interrupt)
-	defer signal.Stop(interrupt)
-	fmt.Fprint(a.stderr, prompt)
-	defer fmt.Fprintln(a.stderr)
-
-	var line []byte
-	done := make(chan error, 1)
-	go func() {
-		var err error
-		line, err = term.ReadPassword(fd)
-		done <- err
-	}()
-	select {
-	case err := <-done:
-		return line, err
-	case <-interrupt:
-		_ = term.Restore(fd, state)
-		return nil, &exitError{exitCancelled, "cancelled"}
-	}
 }
 
 func (a *app) logout(provider string) error {

@@ -96,7 +96,7 @@ func (a *app) rootCommand() *cobra.Command {
 	group("Jobs:", a.runCommand(), a.mapCommand(), a.bestCommand(), a.evalCommand(), a.resumeCommand(), a.steerCommand(), a.cancelCommand(), a.asksCommand(), a.answerCommand())
 	group("Changes:", a.diffCommand(), a.applyCommand(), a.undoCommand(), a.redoCommand())
 	group("Sessions:", a.sessionCommand(), a.compactCommand(), a.exportCommand(), a.importCommand(), a.statsCommand(), a.memoryCommand())
-	group("Console:", a.webCommand(), a.desktopCommand())
+	group("Console:", a.webCommand(), a.desktopCommand(), a.serveCommand())
 	group("Extensions:", a.agentCommand(), a.commandsCommand(), a.mcpCommand(), a.acpCommand())
 	group("Set-up:", a.authCommand(), a.modelsCommand(), a.configCommand(), a.trustCommand(), a.approvalsCommand(), a.doctorCommand(), a.stopCommand())
 	group("Servers:", a.serverLoginCommand(), a.serverLogoutCommand(), a.whoamiCommand(), a.adminCommand())

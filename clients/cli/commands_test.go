@@ -171,6 +171,16 @@ func TestDoctorFailsOnlyOnWhatIsBroken(t *testing.T) {
 	holds(t, stdout, "broken", "covey.json", "daemon")
 }
 
+func TestAnUnknownSubcommandIsWrongUsage(t *testing.T) {
+	w := newWorld(t)
+	for _, parent := range (&app{}).rootCommand().Commands() {
+		if parent.HasSubCommands() && parent.Name() != "map" { // Its words are a prompt.
+			_, stderr := w.covey(exitUsage, parent.Name(), "frob")
+			holds(t, stderr, "frob")
+		}
+	}
+}
+
 func TestSomeCommandsNeedNoDaemon(t *testing.T) {
 	w := newWorld(t)
 	w.env = config.Env{"HOME=" + t.TempDir()}

@@ -70,9 +70,6 @@ func (a *app) openInterface(ctx context.Context, f *interfaceFlags) (err error) 
 	f.Remote = a.serverURL() != ""
 	f.Connect = func(ctx context.Context) (tui.API, error) { return sdk.Connect(ctx, a.env, a.connectOptions()) }
 	f.Serving = func(ctx context.Context) bool {
-		if a.serverURL() != "" {
-			return true
-		}
 		if f.Remote {
 			return true
 		}

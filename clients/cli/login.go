@@ -2,15 +2,13 @@ package cli
 
 import (
 	"context"
-	"errors"
 	"fmt"
-	"io"
-	"strings"
 
 	"github.com/spf13/cobra"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 
+	"github.com/covey-dev/covey/clients/display"
 	"github.com/covey-dev/covey/clients/login"
 	"github.com/covey-dev/covey/clients/sdk"
 	coveyv1 "github.com/covey-dev/covey/proto/covey/v1"
@@ -49,7 +47,7 @@ func (a *app) signIn(ctx context.Context, withToken bool) error {
 	}
 	defer client.Close()
 	if withToken {
-		fresh.Token, err = a.readToken()
+		fresh.Token, err = a.readSecret("token", "Token: ")
 	} else if where, failure := client.Admin().GetLogin(ctx, &coveyv1.GetLoginRequest{}); failure != nil {
 		err = failure
 	} else {
@@ -72,21 +70,6 @@ func (a *app) signIn(ctx context.Context, withToken bool) error {
 		return a.say("Signed in; %s", status.Convert(err).Message())
 	}
 	return a.say("Signed in as %s", describeUser(me))
-}
-
-func (a *app) readToken() (string, error) {
-	var typed []byte
-	var err error
-	if terminal, interactive := terminalFile(a.stdin); interactive {
-		typed, err = a.readHidden(terminal, "Token: ")
-	} else {
-		typed, err = io.ReadAll(io.LimitReader(a.stdin, maxKeyBytes+1))
-	}
-	token := strings.TrimSpace(strings.TrimPrefix(string(typed), "\ufeff"))
-	if err == nil && (token == "" || len(typed) > maxKeyBytes || strings.ContainsFunc(token, func(r rune) bool { return r <= ' ' || r > '~' })) {
-		err = errors.New("nothing was saved: a token is one word of ASCII, up to 16 KB")
-	}
-	return token, err
 }
 
 func (a *app) serverLogoutCommand() *cobra.Command {
@@ -118,5 +101,5 @@ func describeUser(me *coveyv1.WhoAmIResponse) string {
 }
 
 func roleName(role coveyv1.Access) string {
-	return strings.ToLower(strings.TrimPrefix(role.String(), "ACCESS_"))
+	return display.Words(role, "ACCESS_")
 }

@@ -9,7 +9,6 @@ import (
 )
 
 func (a *app) memoryCommand() *cobra.Command {
-	cmd := &cobra.Command{Use: "memory", Short: "See and correct what agents have saved about this project"}
 	list := &cobra.Command{Use: "list", Short: "List the saved facts", Args: cobra.NoArgs}
 	asJSON := formatFlag(list)
 	list.RunE = func(cmd *cobra.Command, _ []string) error {
@@ -35,10 +34,9 @@ func (a *app) memoryCommand() *cobra.Command {
 		}
 		return err
 	}
-	cmd.AddCommand(list,
+	return parentCommand("memory", "See and correct what agents have saved about this project", list,
 		&cobra.Command{Use: "edit ID TEXT...", Short: "Replace a fact", Args: cobra.MatchAll(cobra.MinimumNArgs(2), noEmptyArgs), RunE: revise},
 		&cobra.Command{Use: "forget ID", Short: "Remove a fact", Args: cobra.ExactArgs(1), RunE: revise})
-	return cmd
 }
 
 func (a *app) searchCommand() *cobra.Command {

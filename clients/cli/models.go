@@ -20,12 +20,7 @@ func (a *app) modelsCommand() *cobra.Command {
 	asJSON := formatFlag(cmd)
 	all := cmd.Flags().Bool("all", false, "include providers that have no credentials")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		a.startConnecting(cmd.Context())
-		caller, err := a.caller(nil)
-		if err != nil {
-			return err
-		}
-		client, err := a.connect(cmd.Context())
+		client, caller, err := a.connectAsCaller(cmd.Context())
 		if err != nil {
 			return err
 		}

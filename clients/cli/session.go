@@ -12,14 +12,8 @@ import (
 const maxListed = 10000
 
 func (a *app) sessionCommand() *cobra.Command {
-	cmd := &cobra.Command{
-		Use:   "session",
-		Short: "List, show, rename, fork and delete sessions",
-		Args:  cobra.NoArgs,
-		RunE:  func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
-	}
-	cmd.AddCommand(a.listSessionsCommand(), a.searchCommand(), a.showCommand(), a.messagesCommand(), a.renameCommand(), a.forkCommand(), a.deleteCommand())
-	return cmd
+	return parentCommand("session", "List, show, rename, fork and delete sessions",
+		a.listSessionsCommand(), a.searchCommand(), a.showCommand(), a.messagesCommand(), a.renameCommand(), a.forkCommand(), a.deleteCommand())
 }
 
 func (a *app) listSessionsCommand() *cobra.Command {

@@ -21,7 +21,7 @@ import (
 func (a *app) webCommand() *cobra.Command {
 	cmd := &cobra.Command{Use: "web", Short: "Open the web console", Args: cobra.NoArgs}
 	noOpen := cmd.Flags().Bool("no-open", false, "only print the address")
-	port := cmd.Flags().Uint16("port", 0, "serve on this `port` of 127.0.0.1 (default: that of last time, or any)")
+	port := portFlag(cmd)
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		address, err := a.consoleAddress(cmd.Context(), *port)
 		if err != nil {
@@ -40,6 +40,10 @@ func (a *app) webCommand() *cobra.Command {
 		return nil
 	}
 	return cmd
+}
+
+func portFlag(cmd *cobra.Command) *uint16 {
+	return cmd.Flags().Uint16("port", 0, "serve on this `port` of 127.0.0.1 (default: that of last time, or any)")
 }
 
 func (a *app) desktopCommand() *cobra.Command {
@@ -81,12 +85,7 @@ func (a *app) consoleAddress(ctx context.Context, port uint16) (string, error) {
 	if server := a.serverURL(); server != "" {
 		return strings.TrimSuffix(server, "/") + "/", nil
 	}
-	a.startConnecting(ctx)
-	caller, err := a.caller(nil)
-	if err != nil {
-		return "", err
-	}
-	client, err := a.connect(ctx)
+	client, caller, err := a.connectAsCaller(ctx)
 	if err != nil {
 		return "", err
 	}
