@@ -146,11 +146,7 @@ func completeCaller(caller, from *coveyv1.Caller) (err error) {
 	if caller.Directory, err = filepath.EvalSymlinks(dir); err != nil {
 		return err
 	}
-	var env config.Env
-	for _, pair := range from.GetEnvironment() {
-		env = append(env, string(pair))
-	}
-	cfg, err := config.Load(caller.GetDirectory(), env)
+	cfg, err := config.Load(caller.GetDirectory(), config.EnvOf(from.GetEnvironment()))
 	if err != nil {
 		return err
 	}

@@ -54,14 +54,7 @@ func (g *Gateway) Prompt(ctx context.Context, req *coveyv1.PromptRequest) (*cove
 		}
 		return g.admit(ctx, id, state, req, prompt, offered)
 	}
-	var state *transcript.State
-	if req.GetSessionId() != "" {
-		state, err = g.Log.Update(ctx, id, 0, decide)
-	} else {
-		state, err = g.create(ctx, id, &coveyv1.Created{
-			Project: offered.Config.Project, Directory: req.GetCaller().GetDirectory(), Title: transcript.Line(prompt.GetText(), titleBytes),
-		}, decide)
-	}
+	state, err := g.updateOrCreate(ctx, id, req, offered, prompt.GetText(), decide)
 	if err != nil {
 		return nil, err
 	}

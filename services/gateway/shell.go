@@ -55,15 +55,7 @@ func (g *Gateway) callDirectly(ctx context.Context, j *job.Job, req *coveyv1.Pro
 		call := events[len(events)-1].GetReplied().GetMessage().GetParts()[0].GetCall()
 		return append(events, follow(call.GetId())...), err
 	}
-	var state *transcript.State
-	var err error
-	if req.GetSessionId() != "" {
-		state, err = g.Log.Update(ctx, id, 0, decide)
-	} else {
-		state, err = g.create(ctx, id, &coveyv1.Created{
-			Project: j.Config.Project, Directory: j.Caller.GetDirectory(), Title: transcript.Line(prompt.GetText(), titleBytes),
-		}, decide)
-	}
+	state, err := g.updateOrCreate(ctx, id, req, j, prompt.GetText(), decide)
 	if err != nil {
 		return nil, err
 	}

@@ -14,13 +14,8 @@ type pattern struct {
 	negated bool
 }
 
-// Matcher returns a function that says whether a path, relative to the folder that is searched, fits
-// a glob. As in an ignore file, a glob with no slash fits a name at any depth, and "!" negates it.
-func Matcher(glob string) (func(path string) bool, error) {
-	p, err := parsePattern(glob)
-	return p.matches, err
-}
-
+// parsePattern reads a glob for paths relative to the folder that is searched. As in an ignore file,
+// one with no slash fits a name at any depth, and "!" negates it.
 func parsePattern(glob string) (*pattern, error) {
 	p := &pattern{}
 	p.glob, p.negated = strings.CutPrefix(glob, "!")
