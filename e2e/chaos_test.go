@@ -51,7 +51,7 @@ const (
 )
 
 func (c *campaign) round() {
-	c.Context = 12_000
+	c.Context, c.Config["permission"] = 12_000, s.Args{"task": "allow"}
 	want := c.prepare()
 	before, gitBefore := c.files(), c.gitState()
 
@@ -110,8 +110,11 @@ func (c *campaign) prepare() map[string]string {
 		}
 		steps = append(steps, s.Edit("shared.txt", job, job+"!"))
 		want[job+".txt"], want["shared.txt"] = "count:|||\n"+bulk, strings.Replace(want["shared.txt"], job, job+"!", 1)
-		if job == "root" {
-			steps = append(steps, s.All(s.Task("c0"), s.Task("c1"), s.Task("c2")), s.Write("sub/README.md", "changed"), s.Read("the-last-step"))
+		switch job {
+		case "c1": // only a merge into a subagent's view goes through a tool worker
+			steps = append(steps, s.Task("c2"))
+		case "root":
+			steps = append(steps, s.All(s.Task("c0"), s.Task("c1")), s.Write("sub/README.md", "changed"), s.Read("the-last-step"))
 			want["sub/README.md"] = "changed"
 		}
 		for i, step := range steps {
