@@ -14,6 +14,8 @@ type Config struct {
 	Providers         map[string]Provider `json:"provider,omitempty"`
 	EnabledProviders  []string            `json:"enabled_providers,omitempty"`
 	DisabledProviders []string            `json:"disabled_providers,omitempty"`
+	// KeyVariables are those from which {env:} took a credential.
+	KeyVariables []string `json:"key_variables,omitempty" written:"never"`
 
 	DefaultAgent string `json:"default_agent,omitempty"`
 	// Agents holds what the user wrote. Package agent lays it over the built-in agents.

@@ -21,10 +21,11 @@ type loader struct {
 	config  Config
 	err     error
 
-	user        *node    // the merge of what the user wrote outside the checkout
-	guards      []Rule   // the rules that keep a file from being shared
-	keyFiles    []string // outside the project, with credentials that {file:} has read
-	substituted int
+	user         *node    // the merge of what the user wrote outside the checkout
+	guards       []Rule   // the rules that keep a file from being shared
+	keyFiles     []string // outside the project, with credentials that {file:} has read
+	keyVariables []string // with credentials that {env:} has read
+	substituted  int
 }
 
 // Load reads the configuration for a job in dir. It starts no process, uses no network and writes
@@ -136,6 +137,10 @@ func (l *loader) decode(merged, added *node) {
 	l.fail(merged.decode(&file))
 	l.config = file.Config
 	l.config.Sandbox.Hidden = append(l.config.Sandbox.Hidden, l.keyFiles...)
+	l.config.KeyVariables = l.keyVariables
+	if enabled := l.config.EnabledProviders; enabled != nil && len(enabled) == 0 {
+		l.config.EnabledProviders = []string{""} // An empty list would be taken for none given.
+	}
 	l.config.Permission = append(l.rules(merged, false), l.rules(added, true)...)
 	l.config.Agents = map[string]Agent{}
 	for name, agent := range file.Agents {

@@ -10,7 +10,7 @@ import (
 
 func TestEachFieldIsSentToAClusterOrKeptBackOnPurpose(t *testing.T) {
 	keptBack := []string{
-		"Webhook", "WebSearch", "Sourcegraph", "Commands", "HookTimeout", "Pinned",
+		"Webhook", "WebSearch", "Sourcegraph", "Commands", "HookTimeout", "Pinned", "KeyVariables",
 	}
 	for field := range reflect.TypeFor[Config]().Fields() {
 		if !field.IsExported() || field.Tag.Get("json") == "-" {

@@ -1,6 +1,7 @@
 package config
 
 import (
+	"path/filepath"
 	"slices"
 	"strings"
 )
@@ -54,6 +55,8 @@ func (l *loader) substitute(s *source, n *node, path string) bool {
 	return true
 }
 
+const shortestKey = 12
+
 func (l *loader) fill(s *source, text string, at position, path string) (filled string, allowed bool) {
 	allowed = true
 	filled = replaceReferences(text, func(scheme, name string) string {
@@ -69,6 +72,10 @@ func (l *loader) fill(s *source, text string, at position, path string) (filled 
 		if scheme == "env" {
 			content = l.env.Get(name)
 			l.substituted += len(content)
+			// A header or a key's path may also be made of plain variables, such as USER and HOME.
+			if namesSecret(path) && len(content) >= shortestKey && !filepath.IsAbs(content) {
+				l.keyVariables = append(l.keyVariables, name)
+			}
 		} else if text, err := readText(file); err != nil {
 			l.fail(at.errorf(path, "{file:%s}: %v", name, err))
 		} else {

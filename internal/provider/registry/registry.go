@@ -160,7 +160,7 @@ func (s *source) pick(ctx context.Context) (*provider.Model, error) {
 	return s.model(ctx, names[0])
 }
 
-// SecretVariables names every variable that can hold a provider's key.
+// SecretVariables names every variable that can hold a provider's key, or that the configuration takes one from.
 func SecretVariables(cfg *config.Config) []string {
 	names := []string{
 		"OPENCODE_AUTH_CONTENT", "ANTHROPIC_AUTH_TOKEN", "OPENAI_ADMIN_KEY", "AZURE_OPENAI_AD_TOKEN", "AZURE_CLIENT_SECRET",
@@ -168,6 +168,7 @@ func SecretVariables(cfg *config.Config) []string {
 		"AWS_CONTAINER_AUTHORIZATION_TOKEN", "AWS_CONTAINER_AUTHORIZATION_TOKEN_FILE",
 		"AWS_CONTAINER_CREDENTIALS_FULL_URI", "AWS_CONTAINER_CREDENTIALS_RELATIVE_URI", "GOOGLE_APPLICATION_CREDENTIALS",
 	}
+	names = append(names, cfg.KeyVariables...)
 	for _, builtin := range named.Providers {
 		names = append(names, builtin.Keys...)
 	}
