@@ -208,10 +208,15 @@ func (m *model) fetchOlder() {
 	}
 	m.job.paging = true
 	last := log.Oldest() - 1
-	request(m, func(ctx context.Context, api API) ([]*coveyv1.Event, error) {
+	try(m, func(ctx context.Context, api API) ([]*coveyv1.Event, error) {
 		return eventsBetween(ctx, api, id, max(0, last-pageEvents), last, nil)
-	}, func(events []*coveyv1.Event) {
-		if log.Prepend(events); log == m.job.log {
+	}, func(events []*coveyv1.Event, err error) {
+		if err != nil {
+			m.fail(err)
+			m.do(tea.Tick(retryPause, func(time.Time) tea.Msg {
+				return outcome(func() { m.job.paging = m.job.paging && log != m.job.log })
+			}))
+		} else if log.Prepend(events); log == m.job.log {
 			m.job.paging, m.job.merges[id] = false, log.Merges()
 		}
 	})
