@@ -144,6 +144,7 @@ func TestFaultOfAnUndoThatIsCutOff(t *testing.T) {
 			}
 		},
 		"a second try takes back no more": func(u *user) { u.covey("undo") },
+		"a compaction completes it first": func(u *user) { u.covey("compact") },
 	} {
 		t.Run(name, func(t *testing.T) {
 			u := newUser(t)

@@ -164,6 +164,8 @@ func (g *Gateway) Compact(ctx context.Context, req *coveyv1.CompactRequest) (*co
 	j, err := decodeCaller(req.GetCaller())
 	if err != nil {
 		return nil, err
+	} else if err := g.settle(ctx, j.Config.Project, rewind{}); err != nil {
+		return nil, err
 	}
 	state, err := g.Log.Update(ctx, req.GetSessionId(), 0, func(state *transcript.State) ([]*coveyv1.Event, error) {
 		if err := idleRoot(state, "compact"); err != nil {
