@@ -10,6 +10,7 @@ import (
 	"testing"
 	"time"
 
+	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/types/known/timestamppb"
 
 	s "github.com/covey-dev/covey/e2e/scripted"
@@ -195,11 +196,16 @@ func TestFaultOfALostWake(t *testing.T) {
 
 	events := must(store.OpenSQLite(u.context(), filepath.Join(u.Env().DataDir(), "covey.db")))
 	defer events.Close()
-	must(sessionlog.New(events, bus.New()).Update(u.context(), id, 0, func(*transcript.State) ([]*coveyv1.Event, error) {
-		cancel := transcript.Events(&coveyv1.CancelRequested{})
-		cancel[0].Time = timestamppb.New(time.Now().Add(-time.Hour))
-		return cancel, nil
-	}))
+	appendUnseen := func(payload proto.Message, age time.Duration) {
+		must(sessionlog.New(events, bus.New()).Update(u.context(), id, 0, func(*transcript.State) ([]*coveyv1.Event, error) {
+			appended := transcript.Events(payload)
+			appended[0].Time = timestamppb.New(time.Now().Add(-age))
+			return appended, nil
+		}))
+	}
+	appendUnseen(&coveyv1.CancelRequested{}, 0)
+	u.covey("session", "rename", id, "seen") // the daemon now knows of the cancel, but wakes nothing
+	appendUnseen(&coveyv1.Titled{Title: "long quiet"}, time.Hour)
 	u.eventually("the job to end", func() bool {
 		return u.sessions()["root"].GetEnded().GetOutcome() == coveyv1.Outcome_OUTCOME_CANCELLED
 	})
