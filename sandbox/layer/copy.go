@@ -14,8 +14,12 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// linkFrom is the size from which a file that may be shared is linked rather than copied.
-const linkFrom = 16 << 10
+const (
+	// linkFrom is the size from which a file that may be shared is linked rather than copied.
+	linkFrom = 16 << 10
+	// writeBehindFrom is the number of files from which a copy goes to disk while it is made.
+	writeBehindFrom = 20_000
+)
 
 // Copy copies files from one folder to another, with their modes and times, on every core.
 type Copy struct {
@@ -38,6 +42,9 @@ func (c *Copy) Run(ctx context.Context, paths []string) error {
 	defer source.Close()
 	if err := os.MkdirAll(c.To, 0o755); err != nil {
 		return err
+	}
+	if len(paths) >= writeBehindFrom {
+		defer writeBehind(c.To)()
 	}
 	group, groupCtx := errgroup.WithContext(ctx)
 	group.SetLimit(2 * runtime.GOMAXPROCS(0))

@@ -28,3 +28,6 @@ func (c *Copy) copyFile(from, to int, name string, stat *unix.Stat_t) error {
 		}
 	})
 }
+
+// writeBehind does nothing, since clones leave little to write.
+func writeBehind(string) (stop func()) { return func() {} }

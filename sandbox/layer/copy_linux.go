@@ -2,6 +2,8 @@ package layer
 
 import (
 	"os"
+	"sync/atomic"
+	"time"
 
 	"golang.org/x/sys/unix"
 )
@@ -37,4 +39,23 @@ func (c *Copy) copyFile(from, to int, name string, stat *unix.Stat_t) error {
 		}
 		return nil
 	})
+}
+
+// writeBehind keeps flushing a folder's file system, once more after stop, and never waits for that.
+// Left to itself the kernel would write gigabytes at some later moment, and stall every step's fsync.
+func writeBehind(folder string) (stop func()) {
+	var stopped atomic.Bool
+	go func() {
+		file, err := os.Open(folder)
+		if err != nil {
+			return
+		}
+		defer file.Close()
+		for last := false; !last; {
+			last = stopped.Load()
+			time.Sleep(50 * time.Millisecond)
+			_ = unix.Syncfs(int(file.Fd())) // The copy reports a full or broken disk.
+		}
+	}()
+	return func() { stopped.Store(true) }
 }
