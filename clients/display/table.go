@@ -1,8 +1,8 @@
 package display
 
 import (
+	"bytes"
 	"io"
-	"strings"
 )
 
 // Table writes rows in aligned columns, each cell as one safe line.
@@ -16,17 +16,16 @@ func Table(out io.Writer, rows [][]string) error {
 			widths[i] = max(widths[i], Width(Line(cell)))
 		}
 	}
-	var text strings.Builder
+	var text []byte
 	for _, row := range rows {
-		line := ""
 		for i, cell := range row {
 			if cell = Line(cell); i < len(row)-1 {
 				cell = Pad(cell, widths[i]+2)
 			}
-			line += cell
+			text = append(text, cell...)
 		}
-		text.WriteString(strings.TrimRight(line, " ") + "\n")
+		text = append(bytes.TrimRight(text, " "), '\n')
 	}
-	_, err := io.WriteString(out, text.String())
+	_, err := out.Write(text)
 	return err
 }

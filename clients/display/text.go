@@ -42,10 +42,25 @@ func steers(r rune) bool {
 var lineBreaks = strings.NewReplacer("\r\n", " ", "\n", " ", "\t", " ")
 
 // Line is Text on one line.
-func Line(s string) string { return Text(lineBreaks.Replace(strings.TrimSpace(s))) }
+func Line(s string) string {
+	if s = strings.TrimSpace(s); plain(s) {
+		return s
+	}
+	return Text(lineBreaks.Replace(s))
+}
+
+// plain reports whether each byte is a character of one cell, as in most of a long listing.
+func plain(s string) bool {
+	return !strings.ContainsFunc(s, func(r rune) bool { return r < ' ' || r > '~' })
+}
 
 // Width is the number of terminal cells that a line takes.
-func Width(line string) int { return uniseg.StringWidth(line) }
+func Width(line string) int {
+	if plain(line) {
+		return len(line)
+	}
+	return uniseg.StringWidth(line)
+}
 
 // Cut shortens a line to at most width cells, and marks the cut.
 func Cut(line string, width int) string {
