@@ -36,6 +36,7 @@ func (b *bench) fanOut(name string, files []int) time.Duration {
 
 func (b *bench) tree(n int) {
 	b.useTree(n)
+	b.ripgrep("nothing of the kind") // A kept tree, like a new one, starts in the page cache.
 	files := rand.Perm(n)[:64]
 	defer func() {
 		for _, i := range files {

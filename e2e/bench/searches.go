@@ -18,10 +18,14 @@ func (b *bench) hardSearches() {
 		grep, name := s.Call("grep", s.Args{"pattern": search.pattern}), fmt.Sprint("hard", i)
 		_, gaps := b.run(name, grep)
 		b.told(name, search.want)
-		rg := exec.Command("rg", "--files-with-matches", "--regexp", search.pattern, ".")
-		rg.Dir = b.Repo
-		began := time.Now()
-		_ = rg.Run() // It fails when nothing matches.
-		b.report("grep: "+search.what, "%d ms; ripgrep takes %d ms", gaps[0].Milliseconds(), time.Since(began).Milliseconds())
+		b.report("grep: "+search.what, "%d ms; ripgrep takes %d ms", gaps[0].Milliseconds(), b.ripgrep(search.pattern).Milliseconds())
 	}
+}
+
+func (b *bench) ripgrep(pattern string) time.Duration {
+	rg := exec.Command("rg", "--files-with-matches", "--regexp", pattern, ".")
+	rg.Dir = b.Repo
+	began := time.Now()
+	_ = rg.Run() // It fails when nothing matches.
+	return time.Since(began)
 }
