@@ -1,6 +1,7 @@
 package sessionlog
 
 import (
+	"cmp"
 	"database/sql"
 	"errors"
 	"fmt"
@@ -91,6 +92,31 @@ func TestSessionsAreFoundByProjectTitleAndState(t *testing.T) {
 			if got := strings.Join(ids, " "); got != want {
 				t.Errorf("%+v found %q, want %q", filter, got, want)
 			}
+		}
+	})
+}
+
+func TestALongListingIsWholeAndInOrder(t *testing.T) {
+	onBoth(t, func(t *testing.T, log, _ *Log) {
+		const writers, each = 20, 55
+		var created sync.WaitGroup
+		for w := range writers {
+			created.Go(func() {
+				for i := range each {
+					must(log.Create(t.Context(), fmt.Sprint(w, "-", i), &coveyv1.Created{}, adding()))
+				}
+			})
+		}
+		created.Wait()
+		sessions, ids := must(log.Sessions(t.Context(), store.Filter{})), map[string]bool{}
+		for _, session := range sessions {
+			ids[session.GetId()] = true
+		}
+		latestFirst := func(a, b *coveyv1.Session) int {
+			return cmp.Compare(b.GetUpdated().AsTime().UnixMicro(), a.GetUpdated().AsTime().UnixMicro())
+		}
+		if len(ids) != writers*each || ids[""] || !slices.IsSortedFunc(sessions, latestFirst) {
+			t.Errorf("%d sessions have %d ids, or are out of order", len(sessions), len(ids))
 		}
 	})
 }

@@ -1,10 +1,14 @@
 package store
 
 import (
+	"cmp"
 	"context"
 	"database/sql"
 	"fmt"
 	"strings"
+
+	"golang.org/x/sync/errgroup"
+	"google.golang.org/protobuf/proto"
 
 	coveyv1 "github.com/covey-dev/covey/proto/covey/v1"
 )
@@ -44,14 +48,33 @@ func (s *Store) Sessions(ctx context.Context, f Filter) ([]*coveyv1.Session, err
 		args = append(args, f.Limit, f.Skip)
 		query += fmt.Sprintf(" LIMIT $%d OFFSET $%d", len(args)-1, len(args))
 	}
-	var sessions []*coveyv1.Session
+	return s.readSessions(ctx, query, args)
+}
+
+// readSessions decodes a long listing on other cores while it goes on reading.
+func (s *Store) readSessions(ctx context.Context, query string, args []any) (sessions []*coveyv1.Session, _ error) {
+	const batch = 500
+	var states [][]byte
+	take := func() func() error {
+		from, into := states, sessions[len(sessions)-len(states):]
+		states = nil
+		return func() (err error) {
+			for i, state := range from {
+				err = cmp.Or(err, proto.Unmarshal(state, into[i]))
+			}
+			return err
+		}
+	}
+	var decoders errgroup.Group
 	err := rows(ctx, s.reader, query, args, func(row *sql.Rows) (bool, error) {
-		session := &coveyv1.Session{}
-		_, err := decode(row, session)
-		sessions = append(sessions, session)
+		var state []byte
+		err := row.Scan(&state)
+		if states, sessions = append(states, state), append(sessions, &coveyv1.Session{}); len(states) == batch {
+			decoders.Go(take())
+		}
 		return true, err
 	})
-	return sessions, err
+	return sessions, cmp.Or(err, take()(), decoders.Wait())
 }
 
 // Session returns one session's stored state.
