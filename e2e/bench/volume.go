@@ -116,4 +116,3 @@ func (b *bench) bulk() {
 	b.reportTime("a command that prints 1 GB", gaps[0])
 	reportMemory("  peak memory")
 }
-

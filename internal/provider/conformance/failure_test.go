@@ -91,7 +91,7 @@ func TestAReplyThatBreaksOffIsCountedAndARefusalIsNot(t *testing.T) {
 			conversation := converseAbout(t)
 			conversation.InputTokens, conversation.Wasted = 77, func(usage *coveyv1.Usage) { wasted = usage }
 			m.then(c.reply)
-			conversation.fail(m.client())
+			_ = conversation.fail(m.client())
 			if c.counted != (wasted != nil) || c.counted && (wasted.GetInputTokens() == 0 || wasted.GetOutputTokens() < 1000) {
 				t.Errorf("%s: counted as %v", name, wasted)
 			}
