@@ -181,7 +181,7 @@ func TestFailuresToStartNameTheirCause(t *testing.T) {
 		"set API_KEY (exit status 3)":        newServer(t, config.MCPServer{Command: []string{"sh", "-c", "echo set API_KEY >&2; exit 3"}}),
 		"did not start within 300ms":         newServer(t, config.MCPServer{Command: []string{"sleep", "600"}, Timeout: 300}),
 		"Not Found":                          newServer(t, config.MCPServer{URL: serve(t, http.NotFoundHandler())}),
-		"a shared server never starts":       shared,
+		"a shared server uses only":          shared,
 		"server.py has changed":              changed,
 	} {
 		contains(t, call(t, s, "pid", "{}"), want)
