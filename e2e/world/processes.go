@@ -48,9 +48,10 @@ var pss = regexp.MustCompile(`(?m)^Pss:\s+(\d+)`)
 func MemoryMB(pid int) float64 {
 	kilobytes := 0
 	// A child that has not yet started its program runs in its parent's memory, and shows all of it again.
+	// PostgreSQL's children have memory of their own, and command lines of their own.
 	program := func(pid int) string {
 		path, _ := os.Readlink(fmt.Sprintf("/proc/%d/exe", pid))
-		return path
+		return path + " " + proc(pid, "cmdline")
 	}
 	own := program(pid)
 	for _, pid := range append(slices.DeleteFunc(Descendants(pid), func(child int) bool { return program(child) == own }), pid) {
