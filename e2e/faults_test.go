@@ -114,8 +114,7 @@ func TestFaultOfTwoJobsInOneCheckout(t *testing.T) {
 	for _, job := range []string{"left", "right"} {
 		u.Model.Script(job, gate.Then(s.Task(job+"-child")), s.Write(job+".txt", job))
 		u.Model.Script(job+"-child", s.Edit("shared", job, job+"!"), s.Bash("echo x >> "+job+".log"))
-		u.detach(job)
-		ids[job] = u.sessions()["root"].GetId()
+		ids[job] = u.detach(job)
 	}
 	u.awaitRequests(1, "left", "right")
 	gate.Open()

@@ -118,9 +118,9 @@ func (u *user) run(job string, flags ...string) world.Result {
 	return result
 }
 
-func (u *user) detach(job string, flags ...string) {
+func (u *user) detach(job string, flags ...string) (id string) {
 	u.t.Helper()
-	u.covey(slices.Concat([]string{"run", "--detach"}, flags, []string{scripted.Prompt(job)})...)
+	return strings.TrimSpace(u.covey(slices.Concat([]string{"run", "--detach"}, flags, []string{scripted.Prompt(job)})...))
 }
 
 func (u *user) resume(job string) { u.t.Helper(); u.contains(u.covey("resume"), scripted.Answer(job)) }
