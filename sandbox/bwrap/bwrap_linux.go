@@ -54,33 +54,33 @@ func (b *backend) start(ctx context.Context, spec sandbox.Spec) (sandbox.Process
 	if files.Plan.Open {
 		orders := launch.Orders(spec)
 		orders.Spill = files.Tmp + "/covey-output"
-		return b.launch(files, orders, nil)
+		return b.launch(disk(orders.Project), files, orders, nil)
 	}
 	var machine unix.Sysinfo_t
 	if err := unix.Sysinfo(&machine); err != nil {
 		return nil, err
 	}
 	orders, proxy := launch.Confined(spec, int64(machine.Totalram)*int64(machine.Unit), !spec.Agent.GetRootAgent())
-	return b.launch(files, orders, proxy)
+	return b.launch(disk(orders.Project), files, orders, proxy)
 }
 
 // arguments ask only for what bubblewrap has had since 0.3. They leave out --dev, for which it
 // would nest a second user namespace that cannot mount. The worker drops the capabilities.
-func (b *backend) arguments(ownNetwork bool, project string) []string {
+func (b *backend) arguments(ownNetwork bool, mounts []string) []string {
 	args := []string{
 		"bwrap", "--unshare-user-try", "--unshare-pid", "--unshare-ipc", "--die-with-parent", "--info-fd", "6",
 		"--cap-drop", "ALL", "--cap-add", "CAP_SYS_ADMIN", "--cap-add", "CAP_DAC_OVERRIDE",
 		"--cap-add", "CAP_FOWNER", "--cap-add", "CAP_CHOWN", "--cap-add", "CAP_FSETID", "--cap-add", "CAP_MKNOD",
 	}
-	args = append(append(args, disk(project)...), "--proc", "/proc")
+	args = append(append(args, mounts...), "--proc", "/proc")
 	if ownNetwork {
 		args = append(args, "--unshare-net")
 	}
 	return append(args, b.worker)
 }
 
-// launch starts a sandbox, with a network of its own if it is given a proxy.
-func (b *backend) launch(files *layout.Layout, orders enter.Orders, proxy *egress.Proxy) (sandbox.Process, error) {
+// launch starts a sandbox on the mounts that bubblewrap is to make, with a network of its own if it is given a proxy.
+func (b *backend) launch(mounts []string, files *layout.Layout, orders enter.Orders, proxy *egress.Proxy) (sandbox.Process, error) {
 	files.Plan.SharedNetwork = proxy == nil
 	plan, err := enter.Pipe(files.Plan)
 	if err != nil {
@@ -94,7 +94,7 @@ func (b *backend) launch(files *layout.Layout, orders enter.Orders, proxy *egres
 	go func() { p.first <- firstProcess(info) }()
 	life, end := context.WithCancel(context.Background())
 	p.Worker, err = launch.Start(launch.Command{
-		Args: b.arguments(proxy != nil, orders.Project), Role: enter.RoleBuilder, Orders: orders, Files: []*os.File{plan, infoWriter},
+		Args: b.arguments(proxy != nil, mounts), Role: enter.RoleBuilder, Orders: orders, Files: []*os.File{plan, infoWriter},
 		Before: func() {
 			// A fresh session keyring hides the user's. A kernel that refuses has no keys to show.
 			if !files.Plan.Open {

@@ -23,3 +23,6 @@ func (unavailable) Probe(context.Context) (sandbox.Abilities, error) {
 func (unavailable) Start(context.Context, sandbox.Spec) (sandbox.Process, error) {
 	return nil, errNotLinux
 }
+
+// EndOrphans does nothing, since no sandbox starts here.
+func EndOrphans(string) {}

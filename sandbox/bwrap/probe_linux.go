@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
-	"path/filepath"
 	"strings"
 
 	"github.com/covey-dev/covey/sandbox"
@@ -15,6 +14,10 @@ import (
 	"github.com/covey-dev/covey/sandbox/rootfs"
 )
 
+// probeStage is a folder that every Linux has and no worker needs. A probe covers it with memory and
+// works there, so that it has nothing on disk for a crash to leave behind.
+const probeStage = "/sys"
+
 // Probe starts an empty sandbox. Only success is remembered, so a remedy takes effect at once.
 func (b *backend) Probe(ctx context.Context) (sandbox.Abilities, error) {
 	b.probing.Lock()
@@ -22,19 +25,10 @@ func (b *backend) Probe(ctx context.Context) (sandbox.Abilities, error) {
 	if b.abilities != nil {
 		return *b.abilities, nil
 	}
-	folder, err := os.MkdirTemp("", "covey-probe-")
-	if err != nil {
-		return sandbox.Abilities{}, err
-	}
-	defer os.RemoveAll(folder)
-	layers := []string{filepath.Join(folder, "a"), filepath.Join(folder, "b")}
-	if err := errors.Join(os.Mkdir(layers[0], 0o700), os.Mkdir(layers[1], 0o700)); err != nil {
-		return sandbox.Abilities{}, err
-	}
 	devices := rootfs.Step{Kind: rootfs.Devices, Target: "/dev"}
-	overlays := b.try(ctx, folder, devices, rootfs.Step{Kind: rootfs.Overlay, Target: folder, Sources: layers}) == nil
+	overlays := b.try(ctx, devices, rootfs.Step{Kind: rootfs.Overlay, Target: probeStage, Sources: []string{probeStage + "/a", probeStage + "/b"}}) == nil
 	if !overlays {
-		if err := b.try(ctx, folder, devices); err != nil {
+		if err := b.try(ctx, devices); err != nil {
 			return sandbox.Abilities{}, explain(err, os.Getuid() == 0, sysctl)
 		}
 	}
@@ -42,8 +36,9 @@ func (b *backend) Probe(ctx context.Context) (sandbox.Abilities, error) {
 	return *b.abilities, nil
 }
 
-func (b *backend) try(ctx context.Context, stage string, steps ...rootfs.Step) error {
-	process, err := b.launch(&layout.Layout{Plan: rootfs.Plan{Stage: stage, Steps: steps}}, enter.Orders{Spill: "/"}, nil)
+func (b *backend) try(ctx context.Context, steps ...rootfs.Step) error {
+	mounts := append(disk(""), "--tmpfs", probeStage, "--dir", probeStage+"/a", "--dir", probeStage+"/b")
+	process, err := b.launch(mounts, &layout.Layout{Plan: rootfs.Plan{Stage: probeStage, Steps: steps}}, enter.Orders{Spill: "/"}, nil)
 	if err != nil {
 		return err
 	}

@@ -65,6 +65,8 @@ type Host struct {
 	life context.Context // Ends at Close.
 	end  context.CancelCauseFunc
 	work sync.WaitGroup
+	// tidying keeps a project from being replaced while it is pruned, which needs its locks to be the only ones.
+	tidying sync.Mutex
 
 	mu       sync.Mutex
 	agents   map[string]*agent
@@ -94,7 +96,7 @@ func New(options Options) (*Host, error) {
 	}
 	h.canMount = sync.OnceValue(func() bool { return os.MkdirAll(h.temp, 0o700) == nil && layer.CanMount(h.temp) })
 	h.life, h.end = context.WithCancelCause(context.Background())
-	h.work.Go(h.keepTidy)
+	h.work.Go(func() { h.keepTidy(options.Worker) })
 	return h, nil
 }
 

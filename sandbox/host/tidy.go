@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/covey-dev/covey/sandbox/bwrap"
 	"github.com/covey-dev/covey/sandbox/checkout"
 	"github.com/covey-dev/covey/sandbox/layer"
 	"github.com/covey-dev/covey/sandbox/repository"
@@ -26,7 +27,7 @@ const (
 	prunedFile             = "pruned"
 )
 
-func (h *Host) keepTidy() {
+func (h *Host) keepTidy(worker string) {
 	lives, _ := os.ReadDir(filepath.Dir(h.temp))
 	for _, life := range lives {
 		if folder := filepath.Join(filepath.Dir(h.temp), life.Name()); folder != h.temp {
@@ -39,6 +40,8 @@ func (h *Host) keepTidy() {
 		case <-h.life.Done():
 			return
 		}
+		bwrap.EndOrphans(worker)
+		h.closeUnused(time.Now())
 		if mark := filepath.Join(h.dir, prunedFile); time.Since(modified(mark)) >= pruneEvery {
 			h.prune(time.Now())
 			_ = os.WriteFile(mark, nil, 0o600) // Without it, the next host prunes too.
@@ -55,6 +58,8 @@ func modified(path string) time.Time {
 
 // prune deletes what has expired by now. It never deletes unmerged work.
 func (h *Host) prune(now time.Time) {
+	h.tidying.Lock()
+	defer h.tidying.Unlock()
 	cutoff := now.Add(-retention)
 	projects, _ := os.ReadDir(filepath.Join(h.dir, "projects"))
 	for _, entry := range projects {
