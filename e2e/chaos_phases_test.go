@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 	"text/tabwriter"
@@ -24,6 +25,9 @@ var (
 
 type cell struct{ victim, phase string }
 
+// No tool worker takes part in an undo.
+func (c cell) possible() bool { return c != cell{"worker", "undo"} }
+
 // A killCount counts kills. One counts in each phase that was under way, since subagents overlap.
 type killCount struct {
 	kills int
@@ -39,14 +43,18 @@ func (k *killCount) add(victim string, underWay map[string]bool) {
 	}
 }
 
-// wants reports whether a victim has seldom been killed in one of these phases.
-func (k *killCount) wants(victim string, underWay map[string]bool) bool {
-	for phase := range underWay {
-		if k.cells[cell{victim, phase}] <= k.kills/50 {
-			return true
+// wanted lists the cells that killing a command can fill and that hold under 1% of the kills, the emptiest first.
+func (k *killCount) wanted(command string) (short []cell) {
+	for _, victim := range victims {
+		for _, phase := range phases {
+			c := cell{victim, phase}
+			if c.possible() && phase != "between" && (phase == "undo") == (command != "resume") && k.cells[c] <= k.kills/100 {
+				short = append(short, c)
+			}
 		}
 	}
-	return false
+	slices.SortStableFunc(short, func(a, b cell) int { return k.cells[a] - k.cells[b] })
+	return short
 }
 
 func (k *killCount) report(t *testing.T) {
@@ -58,8 +66,7 @@ func (k *killCount) report(t *testing.T) {
 		for _, phase := range phases {
 			n := k.cells[cell{victim, phase}]
 			fmt.Fprint(table, n, "\t")
-			// No tool worker takes part in an undo.
-			if n == 0 && k.kills >= fullCampaign && (victim != "worker" || phase != "undo") {
+			if n == 0 && k.kills >= fullCampaign && (cell{victim, phase}).possible() {
 				t.Errorf("no kill of %s fell in the phase %s", victim, phase)
 			}
 		}

@@ -1,6 +1,7 @@
 package e2e_test
 
 import (
+	"cmp"
 	"flag"
 	"fmt"
 	"io/fs"
@@ -16,6 +17,7 @@ import (
 
 	s "github.com/covey-dev/covey/e2e/scripted"
 	"github.com/covey-dev/covey/e2e/world"
+	"github.com/covey-dev/covey/sandbox/bwrap"
 )
 
 var (
@@ -24,10 +26,10 @@ var (
 )
 
 // The seed fixes what is killed and after how long; what is under way by then is up to the machine.
-// Half of the kills wait for work to begin, and come sooner if they meet a phase in which their
-// victim has seldom died.
+// While some victim has seldom died in some phase, half of the kills lie in wait for that instead.
 func TestFaultCampaign(t *testing.T) {
 	t.Parallel()
+	defer bwrap.EndOrphans(filepath.Join(bin, "covey-worker")) // no daemon here lives long enough to
 	count := &killCount{cells: map[cell]int{}}
 	for round := uint64(0); count.kills < *chaosKills && !t.Failed(); round++ {
 		t.Run(fmt.Sprint("round", round), func(t *testing.T) {
@@ -142,9 +144,8 @@ func (c *campaign) harass(done func() bool, command string, afterCrash func()) {
 		victim, aimed := victims[c.random.IntN(len(victims))], c.random.IntN(2) == 0
 		daemon, underWay := c.Daemon(), c.watchPhases()
 		client, wait := c.start(command)
-		if aimed {
-			within(8*span, func() bool { return len(underWay()) > 0 })
-			within(delay, func() bool { return c.count.wants(victim, underWay()) })
+		if wanted := c.count.wanted(command); aimed && len(wanted) > 0 {
+			victim = cmp.Or(ambush(wanted, underWay, daemon, client.Process.Pid), victim)
 		} else {
 			time.Sleep(delay)
 		}
@@ -172,11 +173,17 @@ func (c *campaign) harass(done func() bool, command string, afterCrash func()) {
 	}
 }
 
-// within returns as soon as something holds, or the time is up.
-func within(limit time.Duration, holds func() bool) {
-	for deadline := time.Now().Add(limit); time.Now().Before(deadline) && !holds(); {
-		time.Sleep(200 * time.Microsecond)
+// ambush returns a cell's victim as soon as its phase is under way, or nothing if the client ends first.
+func ambush(wanted []cell, underWay func() map[string]bool, daemon, client int) string {
+	for ; world.Alive(client); time.Sleep(200 * time.Microsecond) {
+		now := underWay()
+		for _, c := range wanted {
+			if now[c.phase] && (c.victim != "worker" || len(world.Descendants(daemon)) > 0) {
+				return c.victim
+			}
+		}
 	}
+	return ""
 }
 
 // settle waits out an undo or a redo whose client has been killed: a rename queues behind it.

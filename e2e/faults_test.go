@@ -157,7 +157,9 @@ func TestFaultOfAnUndoThatIsCutOff(t *testing.T) {
 			// An undo that ends before it can be caught is taken back and tried again.
 			for caught := false; !caught; {
 				_, wait := u.start("undo")
-				within(patience, func() bool { return u.read("many/1000") == missing })
+				for deadline := time.Now().Add(patience); u.read("many/1000") != missing && time.Now().Before(deadline); {
+					time.Sleep(200 * time.Microsecond)
+				}
 				u.must(syscall.Kill(daemon, syscall.SIGSTOP))
 				if left, _ := os.ReadDir(filepath.Join(u.Repo, "many")); len(left) > 500 {
 					caught = true
