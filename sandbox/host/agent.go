@@ -18,7 +18,8 @@ var errReleased = errors.New("the sandbox was released")
 // An agent is one sandbox id, with its worker and its running calls.
 type agent struct {
 	name    string
-	holders int // Guarded by Host.mu. An agent with none, and no worker, is forgotten.
+	holders int      // Guarded by Host.mu. An agent with none, and no worker, is forgotten.
+	project *project // Guarded by Host.mu. Its checkout stays open while the agent is remembered.
 	editing sync.Mutex
 
 	mu         sync.Mutex

@@ -44,6 +44,7 @@ func (h *Host) serveFork(request *hostv1.ForkRequest, stream hostv1.HostService_
 }
 
 func (h *Host) fork(request *hostv1.ForkRequest, progress func(string)) (*hostv1.ForkResponse, error) {
+	defer h.letGo(h.hold(request.Parent.Id)) // However long this takes, the checkout stays open.
 	parent, err := h.place(request.Parent)
 	if err != nil {
 		return nil, err
@@ -116,6 +117,7 @@ func (at *place) carryOver(ctx context.Context, old, next *view.View) (conflicts
 		return "", err
 	}
 	err = next.Write(at.store, plan.Changes)
+	next.Flush(plan.Changes) // The old view is deleted next.
 	if len(plan.Conflicts) == 0 {
 		return "", err
 	}

@@ -6,6 +6,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"time"
 
 	"golang.org/x/sys/unix"
 	"google.golang.org/grpc/codes"
@@ -42,8 +43,13 @@ func (h *Host) place(s *hostv1.Sandbox) (*place, error) {
 	if at.settings, err = settingsOf(s); err != nil {
 		return nil, err
 	}
+	h.mu.Lock()
+	if a := h.agents[fileName(s.GetId())]; a != nil {
+		a.project = p
+	}
+	h.mu.Unlock()
 	if p.opened() == nil {
-		h.closeDeleted()
+		h.closeUnused(time.Now())
 	}
 	if err := p.open(root, config.EnvOf(s.GetEnvironment())); err != nil {
 		return nil, err

@@ -26,12 +26,16 @@ import (
 // usedFile holds a project's path. Its time is when a daemon last worked there.
 const usedFile = "used"
 
+// closeAfter is how long a checkout stays open with no request for it and no agent in it.
+const closeAfter = 30 * time.Minute
+
 // A project is what the host keeps for one checkout.
 type project struct {
 	name, dir string
 	store     *snapshot.Store
 	pool      layer.Pool
 	views     *view.Set
+	used      time.Time // Guarded by Host.mu.
 
 	layers    sync.RWMutex // Held for reading while layers are made that no view names yet.
 	writing   sync.Mutex   // Held from planning a merge or a revert until it is applied.
@@ -53,12 +57,20 @@ func (h *Host) project(path string) (p *project, root string, err error) {
 		return nil, "", status.Errorf(codes.InvalidArgument, "the project's path, %q, is not absolute", path)
 	}
 	root = policy.Real(path)
-	return h.projectNamed(fileName(root)[1:]), root, nil
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	p = h.projectLocked(fileName(root)[1:])
+	p.used = time.Now()
+	return p, root, nil
 }
 
 func (h *Host) projectNamed(name string) *project {
 	h.mu.Lock()
 	defer h.mu.Unlock()
+	return h.projectLocked(name)
+}
+
+func (h *Host) projectLocked(name string) *project {
 	if h.projects[name] == nil {
 		dir := filepath.Join(h.dir, "projects", name)
 		pool := layer.Pool{Dir: filepath.Join(dir, "layers"), Temp: h.temp}
@@ -73,27 +85,36 @@ func (h *Host) projectNamed(name string) *project {
 	return h.projects[name]
 }
 
-// closeDeleted frees the listings, indexes and watches of checkouts whose folders are gone. A user
-// has few watches, and an evaluation makes a checkout for each of hundreds of tasks.
-func (h *Host) closeDeleted() {
+// closeUnused frees the listings, indexes and watches of checkouts that are idle or whose folders are
+// gone. A user has few watches, and an evaluation makes a checkout for each of hundreds of tasks.
+func (h *Host) closeUnused(now time.Time) {
+	if h.shared != nil || !h.tidying.TryLock() { // A cluster evicts whole repositories.
+		return
+	}
+	defer h.tidying.Unlock()
 	h.mu.Lock()
+	for _, a := range h.agents {
+		if a.project != nil {
+			a.project.used = now
+		}
+	}
 	projects := maps.Clone(h.projects)
 	h.mu.Unlock()
 	for name, p := range projects {
 		c := p.opened()
 		if c == nil {
 			continue
-		} else if _, err := os.Stat(c.Tree.Root()); !errors.Is(err, fs.ErrNotExist) {
-			continue
 		}
+		_, err := os.Stat(c.Tree.Root())
 		h.mu.Lock()
-		current := h.projects[name] == p
-		if current {
+		unused := h.projects[name] == p && (errors.Is(err, fs.ErrNotExist) || now.Sub(p.used) > closeAfter)
+		if unused {
 			delete(h.projects, name)
 		}
 		h.mu.Unlock()
-		if current {
-			_ = p.close() // It writes nothing.
+		if unused {
+			_ = os.Chtimes(filepath.Join(p.dir, usedFile), now, now) // At worst the index is pruned early.
+			_ = p.close()                                            // It writes nothing.
 		}
 	}
 }
