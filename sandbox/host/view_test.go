@@ -239,6 +239,26 @@ func TestDamagedBaseIsMadeAgain(t *testing.T) {
 	w.equal(w.sh(w.fork(w.root, "b"), "cat f"), "whole")
 }
 
+func TestAViewWhoseStateAPowerCutLeftShortHoldsUpNothing(t *testing.T) {
+	w := newWorld(t, "unconfined")
+	w.commit("echo 1 > f")
+	for id, damage := range map[string]func(whole []byte) []byte{
+		"empty": func([]byte) []byte { return nil },
+		"half":  func(whole []byte) []byte { return whole[:len(whole)/2] },
+		"zeros": func(whole []byte) []byte { return make([]byte, len(whole)) },
+	} {
+		w.fork(w.root, id)
+		state := filepath.Join(w.project().dir, "views", id, "state")
+		whole, err := os.ReadFile(state)
+		w.must(err)
+		w.must(os.WriteFile(state, damage(whole), 0o600))
+		w.restart()
+		_, err = w.project().views.List()
+		w.must(err)
+		w.equal(w.sh(w.fork(w.root, id), "cat f"), "1")
+	}
+}
+
 func TestPruningSparesUnmergedWorkAndDiscardDoesNot(t *testing.T) {
 	w := newWorld(t, "overlay")
 	w.commit("echo 1 > f")

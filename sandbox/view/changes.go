@@ -214,7 +214,7 @@ func (v *View) Freeze(ctx context.Context, rules Rules) (Origin, error) {
 		return origin, nil
 	}
 	v.state.Frozen = name
-	return origin, v.save()
+	return origin, v.save(true)
 }
 
 // Editor changes a view that is not mounted.

@@ -5,6 +5,7 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -20,7 +21,7 @@ const (
 	copiedFile = "copied" // Its time is when a Copy was complete.
 )
 
-// ErrNotFound says that a view was never made, or was discarded or pruned.
+// ErrNotFound says that a view was never made, or was discarded, pruned or lost to a power cut.
 var ErrNotFound = errors.New("there is no such view")
 
 // Set holds the views of one project. Their ids must be plain file names.
@@ -54,7 +55,8 @@ func (s *Set) Get(id string) (*View, error) {
 func (s *Set) read(id string) (*View, error) {
 	v := &View{dir: filepath.Join(s.dir, id), pool: s.pool}
 	err := layer.ReadState(filepath.Join(v.dir, stateFile), &v.state)
-	if errors.Is(err, fs.ErrNotExist) {
+	// A power cut leaves the file short only if the view had no work to lose: see save.
+	if errors.Is(err, fs.ErrNotExist) || errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) {
 		err = ErrNotFound
 	}
 	if err != nil {
@@ -83,7 +85,7 @@ func (s *Set) Create(ctx context.Context, id, fork string, kind Kind, origin Ori
 		}
 	}
 	if err == nil {
-		err = v.save()
+		err = v.save(fill != nil && len(old) > 0)
 	}
 	if err != nil {
 		return errors.Join(err, layer.Remove(v.path("")))

@@ -2,6 +2,7 @@ package view
 
 import (
 	"maps"
+	"path/filepath"
 	"slices"
 
 	"github.com/covey-dev/covey/internal/fileset"
@@ -94,12 +95,17 @@ func (s *Step) End() (changes []*coveyv1.FileChange, unsaved []string, err error
 	return changes, unsaved, err
 }
 
-// Flush puts changed files on disk, which fsync inside an overlay does not.
+// Flush puts changed files on disk, which fsync inside an overlay does not, and with them the state.
 func (v *View) Flush(changes []*coveyv1.FileChange) {
 	paths := make([]string, len(changes))
 	for i, change := range changes {
 		node, _ := layer.Stack{v.Top()}.Find(string(change.Path))
 		paths[i] = node.Path
+	}
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	if len(changes) > 0 && !v.flushed {
+		paths, v.flushed = append(paths, filepath.Join(v.dir, stateFile), v.dir), true
 	}
 	_ = fileset.Flush(paths) // The changes stand even if they cannot be made to outlast a power cut.
 }

@@ -76,6 +76,8 @@ type View struct {
 	mu    sync.Mutex
 	state State
 	seen  map[string]sighting // The differing files, at the last step.
+	// flushed says that the state file is known to be on disk.
+	flushed bool
 }
 
 // State returns what is stored of the view.
@@ -93,10 +95,18 @@ func (v *View) SetMerged(merged bool) error {
 		return nil
 	}
 	v.state.Merged = merged
-	return v.save()
+	return v.save(false) // The parent has all of the work, or had until now.
 }
 
-func (v *View) save() error { return layer.WriteState(filepath.Join(v.dir, stateFile), v.state) }
+// save writes the state. It waits for the disk only if the view holds work that a power cut would
+// otherwise put out of reach; for later work, Flush does.
+func (v *View) save(holdsWork bool) error {
+	write := layer.WriteState
+	if v.flushed = false; holdsWork {
+		write = layer.CommitState
+	}
+	return write(filepath.Join(v.dir, stateFile), v.state)
+}
 
 // path is in the folder of this fork. Like the origin and the kind, that never changes.
 func (v *View) path(name string) string { return filepath.Join(v.dir, v.state.Folder, name) }
