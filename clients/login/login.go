@@ -69,7 +69,9 @@ func (l *Login) client(ctx context.Context) (context.Context, *oauth2.Config) {
 }
 
 // take keeps a grant's ID token. That expires by its own claim, which need not be the access token's time.
+// The refresh token is kept even if there is no ID token, since the one before it may be spent.
 func (l *Login) take(token *oauth2.Token) error {
+	l.Refresh = token.RefreshToken
 	id, _ := token.Extra("id_token").(string)
 	var claims struct{ Exp float64 }
 	_, rest, _ := strings.Cut(id, ".")
@@ -77,7 +79,7 @@ func (l *Login) take(token *oauth2.Token) error {
 	if decoded, err := base64.RawURLEncoding.DecodeString(payload); err != nil || json.Unmarshal(decoded, &claims) != nil {
 		return errors.New("the identity provider gave no ID token")
 	}
-	l.Token, l.Refresh, l.Expires = id, token.RefreshToken, time.Unix(int64(claims.Exp), 0)
+	l.Token, l.Expires = id, time.Unix(int64(claims.Exp), 0)
 	return nil
 }
 
@@ -91,6 +93,7 @@ func Token(ctx context.Context, env config.Env, server string) (string, error) {
 	}
 	saved, err := load(env)
 	l := saved[key(server)]
+	var unusable error
 	if l.stale() {
 		// A refresh token may work only once, so one process at a time uses it, and saves the next whatever becomes of ctx.
 		err = update(env, func(saved logins) error {
@@ -102,8 +105,12 @@ func Token(ctx context.Context, env config.Env, server string) (string, error) {
 			if err != nil {
 				return fmt.Errorf("cannot refresh your login (%s): use `covey login`", reason(err))
 			}
-			return l.take(token)
+			unusable = l.take(token)
+			return nil
 		})
+	}
+	if err == nil && unusable != nil {
+		err = fmt.Errorf("cannot refresh your login (%w): use `covey login`", unusable)
 	}
 	if err != nil || l == nil {
 		return "", err
