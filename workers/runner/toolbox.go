@@ -2,6 +2,7 @@ package runner
 
 import (
 	"context"
+	"net/http"
 	"slices"
 
 	"github.com/covey-dev/covey/internal/agent"
@@ -53,12 +54,12 @@ func findTool(box []tool, name string) (tool, bool) {
 	return box[i], true
 }
 
-func searchTool(spec tools.Spec, find func(context.Context, config.Endpoint, string) (string, error), endpoint config.Endpoint) tool {
+func searchTool(spec tools.Spec, find func(context.Context, http.RoundTripper, config.Endpoint, string) (string, error), endpoint config.Endpoint) tool {
 	return tool{Spec: spec, run: func(s *step, ctx context.Context, call *coveyv1.ToolCall) error {
 		if s.info.IsLocalActivity {
 			return errSlow
 		}
-		found, err := find(search.WithEnv(ctx, s.job.Env), endpoint, call.GetArguments())
+		found, err := find(ctx, s.Models.Transport(s.job.Env), endpoint, call.GetArguments())
 		if ctx.Err() != nil {
 			return ctx.Err()
 		} else if err != nil {

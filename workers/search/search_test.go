@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"github.com/covey-dev/covey/internal/config"
+	"github.com/covey-dev/covey/internal/provider/registry"
 )
 
 func serve(t *testing.T, handler http.HandlerFunc) config.Endpoint {
@@ -25,7 +26,7 @@ func TestWebSpeaksExa(t *testing.T) {
 		}
 		_, _ = io.WriteString(w, `{"results":[{"title":"T","url":"https://a.test/","publishedDate":"2024-05-06T00:00:00Z","highlights":["x","y"]}]}`)
 	})
-	got, err := Web(t.Context(), endpoint, `{"query":"go \"fuzz\"","numResults":"99"}`)
+	got, err := Web(t.Context(), http.DefaultTransport, endpoint, `{"query":"go \"fuzz\"","numResults":"99"}`)
 	if want := "1. T\nhttps://a.test/ 2024-05-06\nx\ny"; got != want || err != nil {
 		t.Errorf("got %q, %v", got, err)
 	}
@@ -38,8 +39,8 @@ func TestWebSpeaksSearXNGThroughTheCallersProxy(t *testing.T) {
 		}
 		_, _ = io.WriteString(w, `{"results":[{"title":"T","url":"u","content":"c","publishedDate":null},{"title":"surplus"}]}`)
 	})
-	ctx := WithEnv(t.Context(), config.Env{"http_proxy=" + proxy.URL})
-	got, err := Web(ctx, config.Endpoint{URL: "http://searx.test/search?format=json"}, `{"query":"a&b","numResults":1}`)
+	transport := registry.New().Transport(config.Env{"http_proxy=" + proxy.URL})
+	got, err := Web(t.Context(), transport, config.Endpoint{URL: "http://searx.test/search?format=json"}, `{"query":"a&b","numResults":1}`)
 	if got != "1. T\nu\nc" || err != nil {
 		t.Errorf("got %q, %v", got, err)
 	}
@@ -55,7 +56,7 @@ func TestKeysStayOutOfErrorsAndRedirects(t *testing.T) {
 	} {
 		endpoint := serve(t, handler)
 		endpoint.URL += "?key=secret"
-		if _, err := Web(t.Context(), endpoint, `{"query":"q"}`); err == nil || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), "secret") {
+		if _, err := Web(t.Context(), http.DefaultTransport, endpoint, `{"query":"q"}`); err == nil || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), "secret") {
 			t.Errorf("%s: got %v", want, err)
 		}
 	}
@@ -86,7 +87,7 @@ data: [{"type":"symbol","repository":"r","path":"b.go","symbols":[{"name":"F","k
 			}
 			_, _ = io.WriteString(w, stream)
 		})
-		got, err := Sourcegraph(t.Context(), endpoint, `{"query":"lang:go a&b","count":2}`)
+		got, err := Sourcegraph(t.Context(), http.DefaultTransport, endpoint, `{"query":"lang:go a&b","count":2}`)
 		if err != nil {
 			got = err.Error()
 		}

@@ -15,7 +15,6 @@ import (
 	"github.com/covey-dev/covey/internal/config"
 	"github.com/covey-dev/covey/internal/edit"
 	"github.com/covey-dev/covey/workers/tools/output"
-	"github.com/covey-dev/covey/workers/tools/workspace"
 )
 
 const (
@@ -24,13 +23,6 @@ const (
 	maxOutputBytes   = 40 << 10
 	maxResults       = 20
 )
-
-type envKey struct{}
-
-// WithEnv makes searches go through the proxy that a caller's environment names.
-func WithEnv(ctx context.Context, env config.Env) context.Context {
-	return context.WithValue(ctx, envKey{}, env)
-}
 
 func parseURL(endpoint config.Endpoint) (*url.URL, error) {
 	address, err := url.Parse(endpoint.URL)
@@ -42,7 +34,7 @@ func parseURL(endpoint config.Endpoint) (*url.URL, error) {
 
 // send returns the body of a good response. Its errors go to the model, so they hold no header, and
 // nothing of the URL but its host.
-func send(ctx context.Context, endpoint config.Endpoint, address *url.URL, accept string, post io.Reader) ([]byte, error) {
+func send(ctx context.Context, transport http.RoundTripper, endpoint config.Endpoint, address *url.URL, accept string, post io.Reader) ([]byte, error) {
 	method := http.MethodGet
 	if post != nil {
 		method = http.MethodPost
@@ -58,9 +50,8 @@ func send(ctx context.Context, endpoint config.Endpoint, address *url.URL, accep
 	for name, value := range endpoint.Headers {
 		request.Header.Set(name, value)
 	}
-	env, _ := ctx.Value(envKey{}).(config.Env)
 	client := http.Client{
-		Transport: workspace.Transport(env), Timeout: timeout,
+		Transport: transport, Timeout: timeout,
 		// A redirect would carry the keys elsewhere.
 		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
 	}

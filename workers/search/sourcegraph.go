@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"net/http"
 	"net/url"
 	"strconv"
 	"strings"
@@ -34,7 +35,7 @@ const (
 )
 
 // Sourcegraph searches code through the Stream API of the instance at the endpoint.
-func Sourcegraph(ctx context.Context, endpoint config.Endpoint, arguments string) (string, error) {
+func Sourcegraph(ctx context.Context, transport http.RoundTripper, endpoint config.Endpoint, arguments string) (string, error) {
 	args, err := tools.Decode[SourcegraphArgs](arguments)
 	if err != nil {
 		return "", err
@@ -49,7 +50,7 @@ func Sourcegraph(ctx context.Context, endpoint config.Endpoint, arguments string
 		"q": {args.Query}, "v": {"V3"}, "display": {strconv.Itoa(count)},
 		"cm": {"true"}, "cl": {"2"}, "max-line-len": {strconv.Itoa(lineBytes)},
 	}.Encode()
-	body, err := send(ctx, endpoint, address, "text/event-stream", nil)
+	body, err := send(ctx, transport, endpoint, address, "text/event-stream", nil)
 	if err != nil {
 		return "", err
 	}

@@ -7,6 +7,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"io"
+	"net/http"
 	"strings"
 
 	"github.com/covey-dev/covey/internal/config"
@@ -28,7 +29,7 @@ var WebSpec = tools.Spec{
 const excerptBytes = 1500
 
 // Web searches the web. The endpoint is Exa's /search or, if its URL has format=json, SearXNG's.
-func Web(ctx context.Context, endpoint config.Endpoint, arguments string) (string, error) {
+func Web(ctx context.Context, transport http.RoundTripper, endpoint config.Endpoint, arguments string) (string, error) {
 	args, err := tools.Decode[WebArgs](arguments)
 	if err != nil {
 		return "", err
@@ -49,7 +50,7 @@ func Web(ctx context.Context, endpoint config.Endpoint, arguments string) (strin
 		})
 		post = bytes.NewReader(request)
 	}
-	body, err := send(ctx, endpoint, address, "application/json", post)
+	body, err := send(ctx, transport, endpoint, address, "application/json", post)
 	if err != nil {
 		return "", err
 	}
