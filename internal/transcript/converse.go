@@ -93,6 +93,12 @@ func (s *State) deliver(seq int64, letters []int64) {
 			return false
 		}
 		s.Context.add(seq, letter.Message)
+		if letter.Prompt != nil && letter.Seq != s.Session.GetTurnSeq() {
+			if s.Turn.Answered {
+				s.Turn.Later = append(s.Turn.Later, s.Turn.Answer)
+			}
+			s.Turn.Later = append(s.Turn.Later, letter.Prompt.GetText())
+		}
 		s.Turn.Answered, s.Turn.Checked, s.Turn.delivered = false, false, true
 		if letter.Prompt != nil {
 			s.adopt(letter.Prompt)

@@ -67,6 +67,8 @@ type Turn struct {
 	// Answered says that the model's last reply called no tool, and nothing has come since.
 	Answered bool
 	Answer   string
+	// Later holds the queued and steering prompts that were delivered, and the answers that they followed.
+	Later []string
 	// Replied says that the provider has given a good reply in this turn.
 	Replied bool
 	// Steps counts the replies since the user's last message.

@@ -2,6 +2,7 @@ package runner
 
 import (
 	"context"
+	"slices"
 	"testing"
 
 	"google.golang.org/protobuf/proto"
@@ -76,5 +77,16 @@ func TestACompactionDoesNotMakeTheLastPromptSearchableAgain(t *testing.T) {
 		} else if err := s.archive(t.Context(), ""); err != nil || len(log.texts) != 1 {
 			t.Errorf("archived %q: %v", log.texts, err)
 		}
+	}
+}
+
+func TestQueuedAndSteeringPromptsAreSearchable(t *testing.T) {
+	answer := &coveyv1.Replied{Message: &coveyv1.Message{Role: coveyv1.Role_ROLE_ASSISTANT, Parts: transcript.UserMessage("answer").GetParts()}}
+	s, o := subagentAfter(t, &coveyv1.Prompted{Text: "first"}, &coveyv1.Prompted{Text: "queued", Queued: true}, &coveyv1.Prompted{Text: "steering"},
+		&coveyv1.Delivered{Seqs: []int64{2, 4}}, answer, &coveyv1.Delivered{Seqs: []int64{3}})
+	log := &archives{oneSession: o}
+	s.Log = log
+	if err := s.archive(t.Context(), "last"); err != nil || !slices.Equal(log.texts, []string{"first\nsteering\nanswer\nqueued\nlast"}) {
+		t.Errorf("archived %q: %v", log.texts, err)
 	}
 }

@@ -93,9 +93,13 @@ func (s *step) useMemory(ctx context.Context, call *coveyv1.ToolCall) error {
 	return s.record(ctx, transcript.Result(call, output, false))
 }
 
-// archive makes the turn's prompt and answer searchable.
+// archive makes the turn's prompts and answers searchable.
 func (s *step) archive(ctx context.Context, answer string) error {
-	text := transcript.Clip(s.state().Assignment.GetText()+"\n"+answer, passageBytes)
+	parts := slices.Concat([]string{s.state().Assignment.GetText()}, s.state().Turn.Later, []string{answer})
+	for i, part := range parts {
+		parts[i] = transcript.Clip(part, passageBytes)
+	}
+	text := strings.Join(parts, "\n")
 	if strings.TrimSpace(text) == "" {
 		return nil
 	}
