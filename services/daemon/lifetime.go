@@ -1,7 +1,9 @@
 package daemon
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"log/slog"
 	"sync/atomic"
 	"time"
@@ -10,6 +12,7 @@ import (
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 
+	"github.com/covey-dev/covey/internal/transcript"
 	coveyv1 "github.com/covey-dev/covey/proto/covey/v1"
 	"github.com/covey-dev/covey/services/sessionlog"
 	"github.com/covey-dev/covey/services/store"
@@ -45,6 +48,8 @@ type lifetime struct {
 	lastUsed atomic.Int64 // in nanoseconds since 1970
 	// leaving turns requests away while a successor takes over.
 	leaving atomic.Bool
+	// over holds when tend first found each job with no open turn.
+	over map[*job.Job]time.Time
 }
 
 func newLifetime(ctx context.Context, info *coveyv1.InfoResponse, log *sessionlog.Log, jobs *job.Vault, activities *runner.Runner) *lifetime {
@@ -88,16 +93,7 @@ func (l *lifetime) tend(idle time.Duration, wakeQuiet func() error) {
 	defer tick.Stop()
 	for l.ctx.Err() == nil {
 		<-tick.C
-		working := false
-		for root, j := range l.jobs.All() {
-			state, err := l.log.Session(l.ctx, root)
-			if err == nil && state.GetEnded() == nil {
-				working = true
-			} else if time.Since(state.GetUpdated().AsTime()) > forgetAfter && l.requests.Load() == 0 {
-				l.jobs.Forget(root, j)
-			}
-		}
-		if working {
+		if working := l.forgetFinished(time.Now()); working {
 			if err := wakeQuiet(); err != nil && l.ctx.Err() == nil {
 				slog.Warn("quiet sessions could not be woken", "error", err)
 			}
@@ -106,6 +102,25 @@ func (l *lifetime) tend(idle time.Duration, wakeQuiet func() error) {
 			l.end(errLeaving)
 		}
 	}
+}
+
+// forgetFinished drops the callers that have had no turn for forgetAfter, and reports whether any has
+// one. The log's times would not do: a caller is kept a moment before its turn is logged.
+func (l *lifetime) forgetFinished(now time.Time) (working bool) {
+	over := map[*job.Job]time.Time{}
+	for root, j := range l.jobs.All() {
+		switch state, err := l.log.Session(l.ctx, root); {
+		case err != nil && !errors.Is(err, transcript.ErrUnknownSession): // It may be running.
+		case err == nil && state.GetEnded() == nil:
+			working = true
+		case now.Sub(cmp.Or(l.over[j], now)) >= forgetAfter:
+			l.jobs.Forget(root, j)
+		default:
+			over[j] = cmp.Or(l.over[j], now)
+		}
+	}
+	l.over = over
+	return working
 }
 
 // serve counts a request, and gives it the daemon's reason for ending if that is what ends it.

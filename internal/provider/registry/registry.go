@@ -4,6 +4,7 @@ package registry
 import (
 	"cmp"
 	"context"
+	"crypto/sha256"
 	"errors"
 	"fmt"
 	"maps"
@@ -34,7 +35,10 @@ type Registry struct {
 }
 
 // accountKey tells apart the parties that a provider limits separately.
-type accountKey struct{ baseURL, key, identity string }
+type accountKey struct {
+	baseURL, identity string
+	key               [sha256.Size]byte // An account outlasts its jobs, and their keys must not.
+}
 
 type account struct {
 	limiter  limit.Limiter
@@ -46,7 +50,7 @@ type account struct {
 func New() *Registry { return &Registry{} }
 
 func (r *Registry) account(t *wire.Target) *account {
-	found, _ := r.accounts.LoadOrStore(accountKey{t.BaseURL, t.Key, t.Cloud.Identity}, &account{})
+	found, _ := r.accounts.LoadOrStore(accountKey{t.BaseURL, t.Cloud.Identity, sha256.Sum256([]byte(t.Key))}, &account{})
 	return found.(*account)
 }
 
