@@ -214,6 +214,9 @@ func TestAMapStopsAfterTooManyFailuresAndCanBeCancelled(t *testing.T) {
 	if got := u.outcomes(); !maps.Equal(got, map[string]string{"1": "merged", "2": "failed", "3": "unspecified"}) || len(u.processes()) > 0 {
 		t.Errorf("after the cancel: %v, %q", got, u.processes())
 	}
+	if views := u.views(); len(views) > 0 {
+		t.Errorf("no work is unmerged, and the views %q are left", views)
+	}
 }
 
 func TestTheBuildAgentCanMapWithinItsRules(t *testing.T) {
@@ -228,14 +231,19 @@ func TestTheBuildAgentCanMapWithinItsRules(t *testing.T) {
 	u.holds("a", "")
 }
 
-func TestBestAppliesTheJudgesChoiceAmongThoseThatPass(t *testing.T) {
-	u := newUser(t)
-	u.Model.Script("x", slices.Repeat([]s.Step{s.Func(func(_ context.Context, r *s.Request) s.Reply {
+// signedTries scripts tries that each write their model's name to the file "answer".
+func signedTries() []s.Step {
+	return slices.Repeat([]s.Step{s.Func(func(_ context.Context, r *s.Request) s.Reply {
 		if len(r.Messages) > 2 {
 			return s.Say("Done.")
 		}
 		return s.Write("answer", "by "+r.Model+"\n")
-	})}, 40)...)
+	})}, 40)
+}
+
+func TestBestAppliesTheJudgesChoiceAmongThoseThatPass(t *testing.T) {
+	u := newUser(t)
+	u.Model.Script("x", signedTries()...)
 	u.Model.Script(s.Aside, s.Say("The second is tidier.\n**WINNER: 2**"))
 	table := u.covey("best", "-m", "scripted/model", "-m", "scripted/other", "-m", "scripted/priced", "--check", "! grep -q model answer", "[[job:x]]")
 

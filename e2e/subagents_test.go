@@ -179,6 +179,15 @@ func TestChildrenOutliveTheirParentsContinueAsNew(t *testing.T) {
 	u.contains(u.result("root", idlers+2), s.Answer(fmt.Sprint("idle", idlers-1)))
 }
 
+// views lists the subagents whose views are on disk.
+func (u *user) views() []string {
+	views := must(filepath.Glob(u.Env().DataDir() + "/host/projects/*/views/*"))
+	for i, view := range views {
+		views[i] = filepath.Base(view)
+	}
+	return views
+}
+
 func TestInterruptCancelsEveryDescendantAndProcess(t *testing.T) {
 	u := newUser(t)
 	u.Model.Script("root", s.Bash("sleep 1001 &"), s.All(s.Task("a"), s.Task("b"), s.Task("thinking")))
@@ -208,6 +217,9 @@ func TestInterruptCancelsEveryDescendantAndProcess(t *testing.T) {
 	}
 	u.holds("a.txt", missing)
 	u.contains(u.covey("diff", "-s", sessions["a"].GetId()), "a.txt")
+	if views := u.views(); !slices.Equal(views, []string{sessions["a"].GetId()}) {
+		t.Errorf("only one subagent changed anything, and the views %q are left", views)
+	}
 	u.run("next", "--continue") // the model refuses a history with an unanswered call
 }
 

@@ -3,7 +3,6 @@ package e2e_test
 import (
 	"context"
 	"os/exec"
-	"slices"
 	"testing"
 	"time"
 
@@ -94,17 +93,12 @@ func TestWebConsoleAppliesWorkThatDidNotMerge(t *testing.T) {
 
 func TestWebConsoleAppliesATryThatWasNotPicked(t *testing.T) {
 	u := newBrowserUser(t)
-	u.Model.Script("try", slices.Repeat([]s.Step{s.Func(func(_ context.Context, r *s.Request) s.Reply {
-		if len(r.Messages) > 2 {
-			return s.Say("Done.")
-		}
-		return s.Write("answer", r.Model)
-	})}, 4)...)
+	u.Model.Script("try", signedTries()...)
 	u.Model.Script(s.Aside, s.Say("WINNER: 1"))
 	u.covey("best", "-n", "2", "-m", "scripted/model", "-m", "scripted/other", s.Prompt("try"))
-	u.holds("answer", "model")
+	u.holds("answer", "by model\n")
 	u.browse("best.mjs")
-	u.holds("answer", "other")
+	u.holds("answer", "by other\n")
 }
 
 func TestWebConsoleNotifiesFromTheDesktopWindow(t *testing.T) {

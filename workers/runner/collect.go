@@ -3,7 +3,9 @@ package runner
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
+	"io"
 	"slices"
 	"strings"
 
@@ -88,12 +90,30 @@ func (s *step) collect(ctx context.Context, parent *hostv1.Sandbox, call *coveyv
 		}
 	}
 	if state != "completed" && wrote {
+		s.discardIfUnchanged(ctx, id)
 		note += "\nNone of its changes were applied, and all are kept. To have it go on, on the files as they are now, call task with this task_id."
 	}
 	result := transcript.Result(call, fmt.Sprintf("<task id=%q state=%q>\n<task_result>\n%s\n</task_result>\n%s</task>",
 		id, state, transcript.Clip(ended.GetAnswer(), reportBytes), strings.TrimLeft(note+"\n", "\n")), state != "completed")
 	result.Changes, result.UnsavedPaths, result.Diff = merged.GetChanges(), merged.GetUnsavedPaths(), merged.GetDiff()
 	return result, nil
+}
+
+// discardIfUnchanged frees the view of a subagent that has ended unmerged, if it holds no work. Pruning
+// cannot, as the host does not know that it has ended. On any failure the view goes with its session.
+func (s *step) discardIfUnchanged(ctx context.Context, id string) {
+	if child, err := s.Log.State(ctx, id); err == nil && child.Session.GetChangedFiles() > 0 {
+		return
+	}
+	// The log does not count an earlier turn's work, or files too large for snapshots.
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	changes, err := s.Host.Changes(ctx, &hostv1.ChangesRequest{Project: s.session().GetProject(), RootId: s.session().GetRootId(), ViewId: id})
+	if err != nil {
+		return
+	} else if _, err := changes.Recv(); errors.Is(err, io.EOF) {
+		_ = s.discard(ctx, id)
+	}
 }
 
 func describeMerge(merged *hostv1.MergeResponse) string {

@@ -57,6 +57,9 @@ func (s *step) enter(ctx context.Context, t transcript.Target, stage coveyv1.Tar
 }
 
 func (s *step) endTarget(ctx context.Context, t transcript.Target, outcome coveyv1.TargetOutcome, detail string) error {
+	if outcome == coveyv1.TargetOutcome_TARGET_OUTCOME_FAILED {
+		s.discardIfUnchanged(ctx, t.ChildID)
+	}
 	return s.advance(ctx, &coveyv1.TargetEnded{Index: int32(t.Index), Outcome: outcome, Detail: detail})
 }
 
