@@ -85,9 +85,16 @@ func Run(ctx context.Context, opts Options) error {
 		return err
 	}
 
+	// The next daemon begins with an empty database, and restarts open jobs from the log.
+	ctx, leave := context.WithCancel(ctx)
+	defer leave()
+	temporalLog := embedded.OnDamage(serverlog.NewZapLogger(serverlog.BuildZapLogger(serverlog.Config{Level: "error", Format: "console"})), func() {
+		slog.Error("Temporal's database is corrupt, so coveyd exits")
+		leave()
+	})
 	temporal := make(chan func() (*embedded.Server, error), 1)
 	go func() {
-		server, err := embedded.Start(filepath.Join(env.RunDir(), "temporal"), serverlog.NewZapLogger(serverlog.BuildZapLogger(serverlog.Config{Level: "error", Format: "console"})))
+		server, err := embedded.Start(filepath.Join(env.RunDir(), "temporal"), temporalLog)
 		temporal <- func() (*embedded.Server, error) { return server, err }
 	}()
 

@@ -7,6 +7,7 @@ import (
 	"flag"
 	"log/slog"
 	"os"
+	"strconv"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -33,7 +34,9 @@ func dial(server *Server, credentials *tls.Config) (client.Client, error) {
 }
 
 func TestServer(t *testing.T) {
-	server, err := Start(t.TempDir()+"/odd ?#% name", log.NewNoopLogger())
+	var damaged atomic.Bool
+	dir := t.TempDir() + "/odd ?#% name"
+	server, err := Start(dir, OnDamage(log.NewNoopLogger(), func() { damaged.Store(true) }))
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -85,6 +88,34 @@ func TestServer(t *testing.T) {
 			if err != nil {
 				t.Fatal(err)
 			}
+		}
+	})
+
+	t.Run("notices damage to its database", func(t *testing.T) {
+		c, err := dial(server, server.TLS)
+		if err != nil {
+			t.Fatal(err)
+		}
+		defer c.Close()
+		ctx, cancel := context.WithTimeout(t.Context(), 2*time.Minute)
+		defer cancel()
+		const runs = 12 // Their inputs do not fit in SQLite's cache.
+		for i := range runs {
+			options := client.StartWorkflowOptions{ID: strconv.Itoa(i), TaskQueue: "unserved"}
+			if _, err := c.ExecuteWorkflow(ctx, options, "large", make([]byte, 1<<20)); err != nil || damaged.Load() {
+				t.Fatalf("%v; taken for damaged: %t", err, damaged.Load())
+			}
+		}
+		if err := os.WriteFile(dir+"/temporal.db", bytes.Repeat([]byte("junk"), runs<<19), 0o600); err != nil {
+			t.Fatal(err)
+		}
+		for i := 0; !damaged.Load(); i++ {
+			if ctx.Err() != nil {
+				t.Fatal("the damage went unnoticed")
+			}
+			read, cancel := context.WithTimeout(ctx, time.Second)
+			c.GetWorkflowHistory(read, strconv.Itoa(i%runs), "", false, enumspb.HISTORY_EVENT_FILTER_TYPE_ALL_EVENT).HasNext()
+			cancel()
 		}
 	})
 }
