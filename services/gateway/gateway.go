@@ -56,13 +56,18 @@ func StreamErrors(server any, stream grpc.ServerStream, _ *grpc.StreamServerInfo
 	return Status(handle(server, stream))
 }
 
+// maxErrorBytes bounds an error, which may quote the request and must fit in a header.
+const maxErrorBytes = 16 << 10
+
 // Status gives an error its gRPC code.
 func Status(err error) error {
-	if _, coded := status.FromError(err); coded {
-		return err
-	}
+	known, coded := status.FromError(err)
 	code := codes.Internal
 	switch {
+	case coded && len(known.Message()) <= maxErrorBytes:
+		return err
+	case coded:
+		code = known.Code()
 	case errors.Is(err, transcript.ErrUnknownSession), errors.Is(err, store.ErrUnknownApproval):
 		code = codes.NotFound
 	case errors.Is(err, store.ErrClosed):
@@ -70,7 +75,7 @@ func Status(err error) error {
 	case errors.Is(err, context.Canceled), errors.Is(err, context.DeadlineExceeded):
 		return status.FromContextError(err).Err()
 	}
-	return status.Error(code, err.Error())
+	return status.Error(code, transcript.Clip(known.Message(), maxErrorBytes))
 }
 
 func invalid(format string, args ...any) error {
