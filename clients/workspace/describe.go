@@ -22,13 +22,11 @@ import (
 	"github.com/covey-dev/covey/internal/config"
 	"github.com/covey-dev/covey/internal/fileset"
 	"github.com/covey-dev/covey/internal/permission"
+	"github.com/covey-dev/covey/internal/piece"
 	"github.com/covey-dev/covey/internal/program"
 	coveyv1 "github.com/covey-dev/covey/proto/covey/v1"
 	"github.com/covey-dev/covey/sandbox/tree"
 )
-
-// maxFiles is how many files may differ from the commit.
-const maxFiles = 100_000
 
 // Checkout is a project's top folder, which need not be a repository.
 type Checkout struct {
@@ -91,8 +89,8 @@ func (c Checkout) describe(ctx context.Context, cfg *config.Config) (w *coveyv1.
 	w.Files = slices.DeleteFunc(w.Files, func(file *coveyv1.FileChange) bool {
 		return permission.ReadActionIn(rules, c.Root, string(file.Path)) == config.Deny
 	})
-	if len(w.Files) > maxFiles {
-		return nil, fmt.Errorf("%d files differ from the last commit, and at most %d can be sent; commit or ignore some", len(w.Files), maxFiles)
+	if len(w.Files) > piece.MaxUploadFiles {
+		return nil, fmt.Errorf("%d files differ from the last commit, and at most %d can be sent; commit or ignore some", len(w.Files), piece.MaxUploadFiles)
 	}
 	return w, nil
 }

@@ -38,6 +38,10 @@ func (c Checkout) Send(ctx context.Context, server coveyv1.WorkspaceServiceClien
 	if err != nil {
 		return "", err
 	}
+	files, err := c.wanted(w.Files, lacks.Missing)
+	if err != nil {
+		return "", err
+	}
 	ctx, abandon := context.WithCancel(ctx)
 	defer abandon()
 	stream, err := server.Upload(ctx)
@@ -54,12 +58,8 @@ func (c Checkout) Send(ctx context.Context, server coveyv1.WorkspaceServiceClien
 	if err == nil {
 		err = c.sendHistory(ctx, w.Commit, lacks.Commits, send)
 	}
-	files := map[string]*coveyv1.FileChange{}
-	for _, file := range w.Files {
-		files[file.After.GetHash()] = file
-	}
-	for _, hash := range lacks.Missing {
-		if file := files[hash]; err == nil && file.GetAfter() != nil {
+	for _, file := range files {
+		if err == nil {
 			err = c.sendFile(file, send)
 		}
 	}
@@ -68,6 +68,28 @@ func (c Checkout) Send(ctx context.Context, server coveyv1.WorkspaceServiceClien
 	}
 	uploaded, err := stream.CloseAndRecv()
 	return uploaded.GetWorkspaceId(), err
+}
+
+// wanted returns a file for each content that the server lacks. It refuses, before anything is sent,
+// what the server would refuse at the end.
+func (c Checkout) wanted(files []*coveyv1.FileChange, missing []string) (wanted []*coveyv1.FileChange, _ error) {
+	byHash, bytes := map[string]*coveyv1.FileChange{}, int64(0)
+	for _, file := range files {
+		byHash[file.After.GetHash()] = file
+	}
+	for _, hash := range missing {
+		if file := byHash[hash]; file.GetAfter() != nil {
+			info, err := os.Lstat(filepath.Join(c.Root, string(file.Path)))
+			if err != nil {
+				return nil, err
+			}
+			wanted, bytes = append(wanted, file), bytes+info.Size()
+		}
+	}
+	if bytes > piece.MaxUploadBytes {
+		return nil, fmt.Errorf("the uncommitted files are over the limit of %d GB for an upload; ignore some", piece.MaxUploadBytes>>30)
+	}
+	return wanted, nil
 }
 
 func (c Checkout) sendHistory(ctx context.Context, commit string, known []string, send func(*coveyv1.Piece) error) error {

@@ -254,3 +254,22 @@ func TestApplyChangesNothingThatItShouldNot(t *testing.T) {
 	s.equal(strings.Join(applied.Refused, ""), "hooks/pre-commit")
 	s.equal(s.sh(s.Root, everyFile+"; ls ../outside"), before)
 }
+
+func TestACheckoutPastTheLimitsIsRefusedBeforeItIsSent(t *testing.T) {
+	s := newServer(t, `git init -q; seq -f "100644 $(git hash-object -w /dev/null)	%g" 100001 | git update-index --index-info; git commit -qm deleted`)
+	if _, err := s.Send(t.Context(), nil, &s.cfg, nil); err == nil || !strings.Contains(err.Error(), "at most 100000") {
+		t.Error("many files:", err)
+	}
+	s.sh(s.Root, "touch a b")
+	var files []*coveyv1.FileChange
+	for _, name := range []string{"a", "b"} {
+		s.must(os.Truncate(filepath.Join(s.Root, name), 9<<30))
+		files = append(files, &coveyv1.FileChange{Path: []byte(name), After: &coveyv1.FileVersion{Hash: name}})
+	}
+	if _, err := s.wanted(files, []string{"a", "b"}); err == nil || !strings.Contains(err.Error(), "limit of 16 GB") {
+		t.Error("large files:", err)
+	}
+	if wanted, err := s.wanted(files, []string{"b"}); err != nil || len(wanted) != 1 {
+		t.Error("large files, of which the server has one:", wanted, err)
+	}
+}

@@ -11,6 +11,9 @@ import (
 
 const size = 1 << 20
 
+// One upload of a workspace holds at most so many bytes, and so many files that differ from its commit.
+const MaxUploadBytes, MaxUploadFiles = 16 << 30, 100_000
+
 // Hashes returns, each once, the contents of both sides of some changes.
 func Hashes(changes []*coveyv1.FileChange) (hashes []string) {
 	for _, change := range changes {

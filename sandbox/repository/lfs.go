@@ -19,6 +19,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/covey-dev/covey/internal/piece"
 	coveyv1 "github.com/covey-dev/covey/proto/covey/v1"
 	"github.com/covey-dev/covey/sandbox/bucket"
 )
@@ -137,7 +138,7 @@ func (r *Repository) download(ctx context.Context, remote Remote, ids []string, 
 func (r *Repository) storeLarge(ctx context.Context, id string, size int64, content io.Reader) error {
 	err := r.folder("contents").Create(ctx, id, func(w io.Writer) error {
 		digest := sha256.New()
-		_, err := io.Copy(io.MultiWriter(w, digest), io.LimitReader(content, min(size, maxUpload)))
+		_, err := io.Copy(io.MultiWriter(w, digest), io.LimitReader(content, min(size, piece.MaxUploadBytes)))
 		if err == nil && hex.EncodeToString(digest.Sum(nil)) != id {
 			return fmt.Errorf("the object %s came with other content", id)
 		}

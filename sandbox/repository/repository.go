@@ -29,6 +29,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/covey-dev/covey/internal/config"
+	"github.com/covey-dev/covey/internal/piece"
 	coveyv1 "github.com/covey-dev/covey/proto/covey/v1"
 	"github.com/covey-dev/covey/sandbox/bucket"
 	"github.com/covey-dev/covey/sandbox/layer"
@@ -126,6 +127,9 @@ func (r *Repository) check(ctx context.Context, w *coveyv1.Workspace, commits ..
 		if !isHex(commit, 40) {
 			return invalid("%q is not a commit's SHA-1 id", commit)
 		}
+	}
+	if len(w.Files) > piece.MaxUploadFiles {
+		return invalid("%d files differ from the commit, and at most %d can be sent", len(w.Files), piece.MaxUploadFiles)
 	}
 	if err := snapshot.CheckPaths(w.Files); err != nil {
 		return invalid("%v", err)

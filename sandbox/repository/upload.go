@@ -14,9 +14,6 @@ import (
 	"github.com/covey-dev/covey/sandbox/bucket"
 )
 
-// maxUpload bounds the bytes of one upload.
-const maxUpload = 16 << 30
-
 // Offer says what of a workspace the bucket has and lacks.
 func (r *Repository) Offer(ctx context.Context, offer *coveyv1.OfferRequest) (response *coveyv1.OfferResponse, err error) {
 	w, response := offer.GetWorkspace(), &coveyv1.OfferResponse{}
@@ -52,6 +49,10 @@ func (r *Repository) missing(ctx context.Context, files []*coveyv1.FileChange) (
 
 // Upload stores a workspace with the pieces that next gives until io.EOF, and returns its id.
 func (r *Repository) Upload(ctx context.Context, w *coveyv1.Workspace, next func() (*coveyv1.Piece, error)) (string, error) {
+	return r.upload(ctx, w, next, piece.MaxUploadBytes)
+}
+
+func (r *Repository) upload(ctx context.Context, w *coveyv1.Workspace, next func() (*coveyv1.Piece, error), room int64) (string, error) {
 	if err := r.check(ctx, w); err != nil {
 		return "", err
 	}
@@ -65,15 +66,18 @@ func (r *Repository) Upload(ctx context.Context, w *coveyv1.Workspace, next func
 	defer remove()
 	var storing errgroup.Group
 	storing.SetLimit(bucket.Parallel)
-	room := int64(maxUpload)
+	contents := len(w.Files) + 1 // and the history's pack
 	err = piece.Receive(next, func(hash string, content io.Reader) error {
+		if contents--; contents < 0 {
+			return invalid("the upload has more contents than its workspace has files")
+		}
 		file, err := os.CreateTemp(scratch.dir, "content")
 		if err != nil {
 			return err
 		}
 		size, err := io.Copy(file, io.LimitReader(content, room+1))
 		if room -= size; room < 0 {
-			err = invalid("the upload is over the limit of %d GB", maxUpload>>30)
+			err = invalid("the upload is over the limit of %d GB", piece.MaxUploadBytes>>30)
 		}
 		if err != nil {
 			file.Close()
