@@ -34,8 +34,8 @@ func Detail(message proto.Message) string {
 				m.Clear(field)
 			} else if text, ok := value.Interface().(string); ok && len(text) > maxText {
 				m.Set(field, protoreflect.ValueOfString(transcript.Clip(text, maxText)))
-			} else if field.IsList() && value.List().Len() > maxItems {
-				value.List().Truncate(maxItems)
+			} else if field.IsList() {
+				cutList(value.List())
 			}
 		}
 		return nil
@@ -43,6 +43,15 @@ func Detail(message proto.Message) string {
 	encoded, _ := protojson.Marshal(kept)                // it came from the wire or the log, so it is valid
 	compact, _ := json.Marshal(json.RawMessage(encoded)) // protojson varies its spacing on purpose
 	return string(compact)
+}
+
+func cutList(list protoreflect.List) {
+	list.Truncate(min(list.Len(), maxItems))
+	for i := range list.Len() {
+		if text, ok := list.Get(i).Interface().(string); ok {
+			list.Set(i, protoreflect.ValueOfString(transcript.Clip(text, maxText)))
+		}
+	}
 }
 
 // Calls records the tool calls that events start or finish. It comes before they are appended, so no
