@@ -14,6 +14,7 @@ import (
 	"testing"
 
 	"github.com/covey-dev/covey/clients/sdk"
+	"github.com/covey-dev/covey/clients/web/webtest"
 	s "github.com/covey-dev/covey/e2e/scripted"
 	coveyv1 "github.com/covey-dev/covey/proto/covey/v1"
 )
@@ -176,6 +177,44 @@ func TestARequestPastALimitIsRefused(t *testing.T) {
 			t.Errorf("%s: want %q, got %v", c.limit, c.want, err)
 		}
 	}
+}
+
+func TestFilesForCompletionAreCut(t *testing.T) {
+	u := cappedUser(t)
+	u.write("tools/rg", "#!/bin/sh\nyes \"$NAME\" | tr '\\n' '\\0'\n") // a project with no end of files
+	u.must(os.Chmod(u.Repo+"/tools/rg", 0o755))
+	u.covey("session", "list")
+	for name, want := range map[string]int{"short": 500_000, strings.Repeat("x", 1023): 48 << 10} {
+		caller := &coveyv1.Caller{Directory: u.Repo, Config: []byte(`{"project": "` + u.Repo + `"}`), Environment: [][]byte{
+			[]byte("NAME=" + name), []byte("PATH=" + u.Repo + "/tools:" + u.Vars["PATH"]),
+		}}
+		listed, err := u.api().ListFiles(u.context(), &coveyv1.ListFilesRequest{Caller: caller})
+		if len(listed.GetPaths()) != want {
+			t.Errorf("names of %d bytes: %d were listed (%v), want %d", len(name), len(listed.GetPaths()), err, want)
+		}
+	}
+}
+
+func TestALogPastItsLimitIsEmptied(t *testing.T) {
+	u := cappedUser(t)
+	u.covey("session", "list")
+	u.covey("stop")
+	u.must(os.Truncate(sdk.LogPath(u.Env()), 8<<30))
+	u.covey("session", "list")
+	if size := must(os.Stat(sdk.LogPath(u.Env()))).Size(); size > 1<<20 {
+		t.Errorf("the log has %d bytes", size)
+	}
+}
+
+func TestWebConsoleShowsAJobPastItsLimits(t *testing.T) {
+	u := cappedUser(t)
+	if err := webtest.Missing(); err != nil {
+		t.Skip(err)
+	}
+	_, tasks := u.fanOut(22, func(job string) []s.Step { return []s.Step{s.Write("contested", job)} })
+	u.Model.Script("root", tasks, s.Say("**stays as typed** "+strings.Repeat("*a [b ", 100_000)))
+	u.covey("run", s.Prompt("root"))
+	u.browse("limits.mjs")
 }
 
 func TestAnEndlessReplyFailsTheJob(t *testing.T) {

@@ -129,11 +129,14 @@ func (s *server) ListEvents(_ context.Context, r *coveyv1.ListEventsRequest, _ .
 	return take(s, r, page)
 }
 
-func (s *server) ListSessions(context.Context, *coveyv1.ListSessionsRequest, ...grpc.CallOption) (*coveyv1.ListSessionsResponse, error) {
+func (s *server) ListSessions(_ context.Context, r *coveyv1.ListSessionsRequest, _ ...grpc.CallOption) (*coveyv1.ListSessionsResponse, error) {
 	list := &coveyv1.ListSessionsResponse{}
 	s.locked(func() {
 		list.Sessions = slices.DeleteFunc(slices.Clone(s.sessions), func(s *coveyv1.Session) bool { return s.GetParentId() != "" })
 	})
+	if limit := int(r.GetLimit()); limit > 0 {
+		list.Sessions = list.Sessions[:min(limit, len(list.Sessions))]
+	}
 	return list, nil
 }
 

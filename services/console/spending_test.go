@@ -2,8 +2,10 @@ package console_test
 
 import (
 	"fmt"
+	"math"
 	"path/filepath"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -16,6 +18,14 @@ import (
 	"github.com/covey-dev/covey/services/console"
 	"github.com/covey-dev/covey/services/store"
 )
+
+func TestSpendingIsRefusedForMoreThanAYear(t *testing.T) {
+	for _, days := range []int32{-1, 367, math.MaxInt32} {
+		if _, err := new(console.Service).ListSpending(t.Context(), &coveyv1.ListSpendingRequest{Days: days}); !strings.Contains(fmt.Sprint(err), "from 1 to 366") {
+			t.Errorf("%d days: %v", days, err)
+		}
+	}
+}
 
 func TestSpendingCountsEachCallOnItsOwnDayForItsOwnTenant(t *testing.T) {
 	check := func(err error) {

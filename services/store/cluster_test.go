@@ -170,3 +170,30 @@ func TestARoleWaitsForMigrationAndAcceptsALaterSchemaThatAllowsIt(t *testing.T) 
 		t.Errorf("with a schema that shuts this release out: %v", err)
 	}
 }
+
+func TestQueriesPastTheLimitOfConnectionsWait(t *testing.T) {
+	url := storetest.Postgres(t)
+	s, other := sure(store.OpenPostgres(url)), sure(sql.Open("pgx", url))
+	defer s.Close()
+	defer other.Close()
+	succeed(s.Migrate(t.Context()))
+	holder := sure(other.BeginTx(t.Context(), nil))
+	sure(holder.Exec("LOCK TABLE audit"))
+	var all sync.WaitGroup
+	for i := range 500 {
+		all.Go(func() { succeed(s.Audit(t.Context(), "red", &coveyv1.AuditEntry{Id: fmt.Sprint(i)})) })
+	}
+	waiting := func() (n int) {
+		succeed(other.QueryRow("SELECT count(*) FROM pg_stat_activity WHERE datname = current_database() AND wait_event = 'relation'").Scan(&n))
+		return n
+	}
+	for deadline := time.Now().Add(time.Minute); waiting() < 16 && time.Now().Before(deadline); {
+		time.Sleep(10 * time.Millisecond)
+	}
+	time.Sleep(200 * time.Millisecond) // for any more to show
+	if n := waiting(); n != 16 {
+		t.Errorf("%d connections are in use", n)
+	}
+	succeed(holder.Rollback())
+	all.Wait()
+}

@@ -17,7 +17,8 @@ await browse(async (open) => {
   await page.getByLabel("Token name").fill("wallboard");
   await button(page, "Create token").click();
   const secret = await page.getByLabel("Secret").inputValue();
-  for (const text of ["Open jobs", "No host holds", "Prompt"]) await shows(page, text);
+  for (const text of ["Open jobs", "No host holds", "Prompt", "the latest 10"]) await shows(page, text);
+  assert.ok(await page.locator(".audit .entry").count() < 200);
   await button(page, "Revoke wallboard").waitFor();
   await look(page, "admin");
 
