@@ -68,7 +68,7 @@ func (c *Checkout) Denied(ctx context.Context, rules []*workerv1.ReadRule) ([]st
 	}
 	paths, ok := c.Tree.Since(d.cursor)
 	if d.cursor = cursor; !ok {
-		c.Tree.Paths("", func(prefix, name string) bool {
+		c.Tree.Paths("", "", func(prefix, name string) bool {
 			judge(d.listed, prefix+name)
 			return true
 		})

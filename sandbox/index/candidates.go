@@ -22,8 +22,7 @@ const (
 type search struct {
 	scope     string // The folder searched, as "" or "a/b/".
 	glob      *glob
-	query     *query // Nil if any content will do.
-	literals  []*literal
+	pattern   *pattern // Nil if any content will do.
 	differing []string
 	through   string // If set, the candidates stop here.
 }
@@ -65,7 +64,7 @@ func parseSearch(root, tool, arguments, directory string, differing []string) *s
 	case "glob":
 		include = pattern
 	case "grep":
-		s.query, s.literals = parsePattern(pattern)
+		s.pattern = parsePattern(pattern)
 	default:
 		return nil
 	}
@@ -102,29 +101,36 @@ func (ix *Index) candidates(ctx context.Context, s *search) ([]string, error) {
 	if err != nil {
 		return nil, err
 	}
-	folder := strings.TrimSuffix(s.scope, "/")
-	if !ix.tree.HasFolder(folder) {
+	if !ix.tree.HasFolder(strings.TrimSuffix(s.scope, "/")) {
 		return nil, errNotListed
 	}
 	if paths = append(paths, ix.unlisted.candidates(ix.tree, s)...); len(paths) > maxCandidates {
 		return nil, errTooMany
 	}
-	if s.query != nil {
+	var listed []string
+	switch {
+	case s.pattern == nil:
+		if listed = ix.page(s, "", firstFew); len(listed) == firstFew {
+			s.through = listed[firstFew-1]
+		}
+	case s.pattern.selective():
 		ix.refresh(cursor)
-		matching, err := ix.matching(ctx, s)
-		return append(paths, matching...), errors.Join(err, ix.ctx.Err()) // A closed index has forgotten its files.
+		listed, err = ix.matching(ctx, s)
+	default:
+		listed, err = ix.scanAll(ctx, s)
 	}
-	others := len(paths)
-	ix.tree.Paths(folder, func(prefix, name string) bool {
+	return append(paths, listed...), errors.Join(err, ix.ctx.Err()) // A closed index has forgotten its files.
+}
+
+// page returns, in order, up to limit of the listed files that a search selects and that lie past a path.
+func (ix *Index) page(s *search, after string, limit int) (paths []string) {
+	ix.tree.Paths(strings.TrimSuffix(s.scope, "/"), after, func(prefix, name string) bool {
 		if s.glob.matches(prefix[len(s.scope):], name) {
 			paths = append(paths, prefix+name)
 		}
-		if len(paths)-others == firstFew {
-			s.through = prefix + name
-		}
-		return s.through == ""
+		return len(paths) < limit
 	})
-	return paths, nil
+	return paths
 }
 
 // changedRules returns the folders, as "" or "a/b/", whose ignore rules may differ in the view.
@@ -147,8 +153,8 @@ func (s *search) selects(file string) bool {
 // that the index does not hold. It returns nil if every file may.
 func (ix *Index) Sieve(tool, arguments, directory string) func(file string) bool {
 	s := parseSearch(ix.tree.Root(), tool, arguments, directory, nil)
-	if s == nil || s.query == nil {
+	if s == nil || s.pattern == nil {
 		return nil
 	}
-	return (&verifier{query: s.query, literals: s.literals}).mayMatch
+	return new(verifier).test(s.pattern)
 }

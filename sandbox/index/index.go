@@ -44,6 +44,7 @@ type Index struct {
 	build       *build // The one under way, or nil.
 
 	unlisted unlisted
+	scans    scans
 }
 
 // A file is one version of a listed file.

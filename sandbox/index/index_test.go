@@ -51,6 +51,10 @@ func TestCandidatesAreFew(t *testing.T) {
 		{call{"grep", `Alpha`, "", ""}, []string{".gitignore"}, ".gitignore a.go e.o out"},
 		{call{"glob", `**/*.go`, "", ""}, nil, "a.go src/b.go"},
 		{call{"glob", `src/*`, "", ""}, nil, "src/b.go src/c.md"},
+		{call{"grep", `\b[A-Z]{5}\b`, "", ""}, nil, "src/c.md"},
+		{call{"grep", `\bint\b|\(\)$`, "", ""}, nil, "a.go src/b.go"},
+		{call{"grep", `\bin\b|[^\x00-\x7f]`, "", ""}, nil, ""},
+		{call{"grep", `func\s\w{4}\(`, "", ""}, nil, "src/b.go"},
 		{call{"grep", `\w+|beta`, "src", ""}, nil, "src/b.go src/c.md"},
 		{call{"grep", `(?x) b e t a`, "", "*.go"}, nil, "a.go src/b.go"},
 		{call{"grep", `Alpha`, "out", ""}, nil, "walk"},
@@ -74,8 +78,7 @@ func TestFiltersRuleOutMostFiles(t *testing.T) {
 	for i := 0; i < maxCandidates; i += 67 {
 		pattern := fmt.Sprintf("name_%d_end", i)
 		c.expect(pattern, fmt.Sprintf("%d/%d", i/100, i))
-		q, _ := parsePattern(pattern)
-		if suspects, _, _ := c.index.suspects(&search{query: q}, false); len(suspects) > 20 {
+		if suspects, _, _ := c.index.suspects(&search{pattern: parsePattern(pattern)}, false); len(suspects) > 20 {
 			t.Errorf("%s: %d files must be read", pattern, len(suspects))
 		}
 	}
@@ -93,6 +96,7 @@ func TestTextIsFoundAcrossChunks(t *testing.T) {
 	c.open(0)
 	c.build()
 	c.expect(long, strings.Join(want, " "))
+	c.expect(`^\d{300}$`, strings.Join(want, " "))
 }
 
 func TestAFileTooLargeToIndexIsAlwaysACandidate(t *testing.T) {

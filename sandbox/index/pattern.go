@@ -2,6 +2,7 @@ package index
 
 import (
 	"slices"
+	"strconv"
 	"strings"
 	"unicode/utf8"
 )
@@ -10,15 +11,24 @@ import (
 const (
 	maxPatternSize  = 16 << 10
 	maxPatternDepth = 64
-	maxLiterals     = 256
+	maxNeeds        = 256
+	// maxScanned bounds the needs that are sought in every file. Ripgrep is faster at seeking many at once.
+	maxScanned = 8
 )
 
-// A query is what a file must hold for a pattern to match in it: a literal, all of some queries,
+// A query is what a file must hold for a pattern to match in it: a need, all of some queries,
 // and any of some others. The zero query holds for every file.
 type query struct {
-	literal  *literal
-	grams    []uint64 // Of the literal.
+	need     *need
+	grams    []uint64 // Of the need, if it is a text.
 	all, any []*query
+}
+
+func (q *query) holds(found func(*need) bool) bool {
+	holds := func(q *query) bool { return q.holds(found) }
+	fails := func(q *query) bool { return !q.holds(found) }
+	return (q.need == nil || found(q.need)) && !slices.ContainsFunc(q.all, fails) &&
+		(len(q.any) == 0 || slices.ContainsFunc(q.any, holds))
 }
 
 // selective reports whether a filter can rule anything out.
@@ -33,22 +43,36 @@ func (q *query) selective() bool {
 type parser struct {
 	rest     string
 	foldCase bool
+	bytewise bool // The u flag has been named, so an atom may match part of a character.
 	depth    int
 	failed   bool
-	literals []*literal
+	needs    []*need
 }
 
-// parsePattern returns nil if the pattern needs no text that the filters know of.
-func parsePattern(pattern string) (*query, []*literal) {
-	if len(pattern) > maxPatternSize || strings.ContainsAny(pattern, "\n\x00") {
-		return nil, nil
+// A pattern is what a regular expression asks of a file.
+type pattern struct {
+	source string
+	*query
+	needs []*need
+}
+
+// parsePattern returns nil if any file may match, or if ripgrep had better find out which do.
+func parsePattern(source string) *pattern {
+	if len(source) > maxPatternSize || strings.ContainsAny(source, "\n\x00") {
+		return nil
 	}
-	p := &parser{rest: pattern}
+	p := &parser{rest: source}
 	q := p.alternatives()
-	if p.failed || p.rest != "" || len(p.literals) > maxLiterals || !q.selective() {
-		return nil, nil
+	if p.failed || p.rest != "" || len(p.needs) > maxNeeds || q.holds(func(*need) bool { return false }) ||
+		!q.selective() && len(p.needs) > maxScanned {
+		return nil
 	}
-	return q, p.literals
+	return &pattern{source, q, p.needs}
+}
+
+func (p *parser) require(q *query, n *need, grams []uint64) {
+	n.id = len(p.needs)
+	p.needs, q.all = append(p.needs, n), append(q.all, &query{need: n, grams: grams})
 }
 
 func (p *parser) fail() { p.failed, p.rest = true, "" }
@@ -90,20 +114,30 @@ const noRune = utf8.RuneError
 func (p *parser) sequence() *query {
 	q := &query{}
 	var run []byte
+	var shapes shaper
 	folded := false
 	endRun := func() {
 		for text := range slices.Chunk(run, maxLiteral) {
-			l := newLiteral(text, folded, len(p.literals))
-			p.literals, q.all = append(p.literals, l), append(q.all, &query{literal: l, grams: gramsOf(text)})
+			if len(text) >= gramSize { // A shorter one is left to the shapes.
+				p.require(q, newText(text, folded), gramsOf(text))
+			}
 		}
 		run, folded = nil, false
 	}
 	for p.rest != "" && p.rest[0] != '|' && p.rest[0] != ')' {
+		before := p.rest
 		r, group := p.atom()
-		repeated, optional := p.repetition()
+		source := before[:len(before)-len(p.rest)]
+		least, more := p.repetition()
+		optional := least == 0
+		if p.bytewise {
+			shapes.end()
+		} else {
+			shapes.add(atom{source, r, p.foldCase}, least, more)
+		}
 		if optional || r == noRune || p.foldCase && r >= utf8.RuneSelf {
 			endRun()
-		} else if run, folded = utf8.AppendRune(run, r), folded || p.foldCase; repeated {
+		} else if run, folded = utf8.AppendRune(run, r), folded || p.foldCase; more || least > 1 {
 			endRun()
 		}
 		if group != nil && !optional {
@@ -111,6 +145,9 @@ func (p *parser) sequence() *query {
 		}
 	}
 	endRun()
+	for _, s := range shapes.rarest() {
+		p.require(q, newShape(s), nil)
+	}
 	return q
 }
 
@@ -131,25 +168,28 @@ func (p *parser) atom() (rune, *query) {
 	return noRune, nil
 }
 
-func (p *parser) repetition() (repeated, optional bool) {
-	for {
+// repetition returns how often the last atom must match, up to maxWidth, and whether it may match more often.
+func (p *parser) repetition() (least int, more bool) {
+	for least = 1; ; {
 		switch {
 		case p.take("*"), p.take("?"):
-			optional = true
+			least, more = 0, true
 		case p.take("+"):
+			more = true
 			p.take("?")
 		case p.take("{"):
 			bounds := p.takeThrough("}")
 			if strings.Trim(bounds, "0123456789,") != "" {
 				p.fail()
 			}
-			least, _, _ := strings.Cut(bounds, ",")
-			optional = optional || strings.Trim(least, "0") == ""
+			low, _, ranged := strings.Cut(bounds, ",")
+			count, _ := strconv.Atoi(low) // Ripgrep refuses what is no number.
+			least = min(least*min(count, maxWidth), maxWidth)
+			more = more || ranged || least == maxWidth
 			p.take("?")
 		default:
-			return repeated, optional
+			return least, more
 		}
-		repeated = true
 	}
 }
 
@@ -166,7 +206,9 @@ func (p *parser) group() *query {
 				on = false
 			case 'i':
 				p.foldCase = on
-			case 'm', 's', 'u', 'U', 'R':
+			case 'u':
+				p.bytewise = true
+			case 'm', 's', 'U', 'R':
 			default:
 				p.fail()
 			}

@@ -4,6 +4,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"slices"
+	"strconv"
 	"strings"
 	"testing"
 	"unicode/utf16"
@@ -25,7 +26,7 @@ func needRipgrep(t *testing.T) {
 // returns whether that showed anything.
 func (c *checkout) compare(pattern string) (telling bool) {
 	candidates := strings.Fields(c.candidates(call{Tool: "grep", Pattern: pattern}))
-	if slices.Contains(candidates, "first") {
+	if slices.Contains(candidates, "first") || parsePattern(pattern) == nil {
 		return false
 	}
 	rg := exec.Command("rg", "--no-config", "--crlf", "-j1", "-l", "-e", pattern, ".")
@@ -88,6 +89,36 @@ func TestCandidatesCoverRipgrepsMatchesOfAnyPattern(t *testing.T) {
 		}
 	})
 	if c.t = t; telling < 50 {
+		t.Errorf("only %d patterns were narrowed and matched", telling)
+	}
+}
+
+func TestCandidatesCoverRipgrepsMatchesOfPatternsWithNoText(t *testing.T) {
+	needRipgrep(t)
+	c := newCheckout(t)
+	characters := []string{"a", "k", "K", "K", "1", "٣", "\u2003", "é", "_", "-", "]", " ", "\v", "\r", "\n", "\r\n", "\x80", "\xe2\x82", "😀"}
+	for i := range firstFew - 1 {
+		mark := map[bool]string{true: "\ufeff"}[i%9 == 0]
+		c.write(strconv.Itoa(i), mark+joined(characters, 1, 3+i%12, "").Example(i))
+	}
+	c.open(0)
+	atom := rapid.SampledFrom([]string{
+		"a", "k", "K", "K", "1", "é", "-", " ", "😀", ".", `\w`, `\W`, `\d`, `\D`, `\s`, `\S`, `\b`, `\b`, `\B`, "^", "$", `\A`, `\z`, `\v`, `\x4b`, `\x{212a}`, `\pL`, `\P{Lu}`,
+		"[a-k]", "[^a-k]", `[^\S]`, `[^\W\d]`, "[]-a]", "[_-]", `[\d\-]`, `[\s\\]`, "[[:upper:]]", "[[:^lower:]]", "[[:space:]]", "[é-ü1]", `[\w--k]`, "[a-k~~k-z]", `[^\x00-\x7f]`,
+		"(?i)", "(?-u)", "(?s)", "(?-m)", "(a|1)", "|",
+	})
+	count := rapid.SampledFrom([]string{"", "", "", "", "", "", "", "?", "*", "+", "{2}", "{2,}", "{1,2}", "{2}?", "{1}{2}", "+{2}", "{1}"})
+	piece := rapid.Custom(func(t *rapid.T) string { return atom.Draw(t, "atom") + count.Draw(t, "count") })
+	telling := 0
+	rapid.Check(t, func(t *rapid.T) {
+		c.t = t
+		for range 10 {
+			if c.compare(joined([]string{"(?i)"}, 0, 1, "").Draw(t, "flag") + strings.Join(rapid.SliceOfN(piece, 1, 4).Draw(t, "pieces"), "")) {
+				telling++
+			}
+		}
+	})
+	if c.t = t; telling < 100 {
 		t.Errorf("only %d patterns were narrowed and matched", telling)
 	}
 }

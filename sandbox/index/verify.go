@@ -1,126 +1,99 @@
 package index
 
 import (
-	"bytes"
-	"context"
-	"runtime"
+	"encoding/binary"
 	"slices"
-	"strings"
-	"sync"
-	"sync/atomic"
+	"unicode"
+	"unicode/utf8"
 )
 
-// A literal is a text that a pattern needs.
-type literal struct {
-	text   []byte
-	folded bool // Text has caseBit set, and is looked for in folded content.
-	rare   int  // Where its least common byte is.
-	id     int
+// A form is how content is prepared for a need.
+type form int
+
+const (
+	plain    form = iota
+	folded        // With caseBit set.
+	narrowed      // With one byte for each character, and a line's end on either side.
+)
+
+// In narrowed content these stand for the characters beyond ASCII, and for bytes that are not UTF-8.
+const (
+	otherCharacter = utf8.RuneSelf + iota
+	// otherDigitOrSpace takes in the planes to which Unicode still adds digits, since ripgrep may know more of them.
+	otherDigitOrSpace
+)
+
+func narrow(r rune) byte {
+	switch {
+	case r < utf8.RuneSelf:
+		return byte(r)
+	case r > 0xffff || unicode.IsDigit(r) || unicode.IsSpace(r):
+		return otherDigitOrSpace
+	}
+	return otherCharacter
 }
 
-// commonBytes are the most common in source code, the commonest first.
-const commonBytes = " e_t\t0irnsa\x7focdE,lu)(SRfTAp;CImx*1DLNPO-hgM=F#vb/2.>U3kGB4wy8V6X\"H5{}"
-
-func newLiteral(text []byte, folded bool, id int) *literal {
-	if folded {
-		text = fold(nil, text)
-	}
-	l := &literal{text: text, folded: folded, id: id}
-	rarity := func(i int) uint { return uint(strings.IndexByte(commonBytes, text[i])) }
-	for i := range text {
-		if rarity(i) > rarity(l.rare) {
-			l.rare = i
+// narrowAll writes the narrowed form of text into out.
+func narrowAll(out, text []byte) []byte {
+	out = append(out[:0], '\n')
+	for len(text) > 0 {
+		rest := text
+		for le := binary.LittleEndian; len(rest) >= 32 && (le.Uint64(rest)|le.Uint64(rest[8:])|le.Uint64(rest[16:])|le.Uint64(rest[24:]))&0x8080808080808080 == 0; {
+			rest = rest[32:]
+		}
+		out, text = append(out, text[:len(text)-len(rest)]...), rest
+		for until := max(len(text)-32, 0); len(text) > until; {
+			r, size := utf8.DecodeRune(text)
+			out, text = append(out, narrow(r)), text[size:]
 		}
 	}
-	return l
+	return append(out, '\n')
 }
 
-// in is several times faster than bytes.Contains, which seeks the first byte however common.
-func (l *literal) in(text []byte) bool {
-	last := len(text) - len(l.text)
-	for start := 0; start <= last; start++ {
-		skip := bytes.IndexByte(text[start+l.rare:last+l.rare+1], l.text[l.rare])
-		if skip < 0 {
-			return false
-		}
-		if start += skip; text[start] == l.text[0] && bytes.HasPrefix(text[start:], l.text) {
-			return true
-		}
-	}
-	return false
-}
-
-func (q *query) holds(found func(*literal) bool) bool {
-	holds := func(q *query) bool { return q.holds(found) }
-	fails := func(q *query) bool { return !q.holds(found) }
-	return (q.literal == nil || found(q.literal)) && !slices.ContainsFunc(q.all, fails) &&
-		(len(q.any) == 0 || slices.ContainsFunc(q.any, holds))
-}
-
-// A verifier reads files to see whether they hold a query.
+// A verifier reads a file once to see which of some patterns it may match. It keeps its memory for the next.
 type verifier struct {
-	query    *query
-	literals []*literal
-	folded   []byte
+	forms [narrowed + 1][]byte // Of the current chunk; empty until needed.
+	odd   bool                 // Its folded form may hide a match.
+	found [][maxNeeds]bool
+	may   []bool
 }
 
-func (v *verifier) mayMatch(path string) (may bool) {
-	var found [maxLiterals]bool
+// test returns a test of whether the file at an absolute path may match one pattern.
+func (v *verifier) test(p *pattern) func(path string) bool {
+	return func(path string) bool { return v.mayMatch(path, []*pattern{p})[0] }
+}
+
+// mayMatch returns an answer for each pattern, which holds until the next call.
+func (v *verifier) mayMatch(path string, patterns []*pattern) []bool {
+	v.found, v.may = append(v.found[:0], make([][maxNeeds]bool, len(patterns))...), append(v.may[:0], make([]bool, len(patterns))...)
 	_, ok := readText(path, func(chunk []byte) bool {
-		v.folded = v.folded[:0]
-		for _, l := range v.literals {
-			text := chunk
-			if l.folded {
-				if len(v.folded) == 0 {
-					v.folded, may = fold(v.folded, chunk), foldsOddly(chunk)
-				}
-				text = v.folded
-			}
-			found[l.id] = found[l.id] || l.in(text)
+		v.forms, v.odd = [...][]byte{chunk, v.forms[folded][:0], v.forms[narrowed][:0]}, false
+		for i, p := range patterns {
+			v.may[i] = v.may[i] || v.completes(p, &v.found[i])
 		}
-		may = may || v.query.holds(func(l *literal) bool { return found[l.id] })
-		return !may
+		return slices.Contains(v.may, false)
 	})
-	return may || !ok
+	for i := range v.may {
+		v.may[i] = v.may[i] || !ok
+	}
+	return v.may
 }
 
-// verify returns those of the sorted paths that hold the search's query. Once it is plain that there
-// will be too many it stops, and sets s.through.
-func (ix *Index) verify(ctx context.Context, s *search, paths []string) ([]string, error) {
-	var next atomic.Int64
-	var enough atomic.Bool
-	var mu sync.Mutex
-	var kept []string
-	var workers sync.WaitGroup
-	for range min(runtime.GOMAXPROCS(0), 1+len(paths)/64, 16) {
-		workers.Go(func() {
-			v := verifier{query: s.query, literals: s.literals}
-			for ctx.Err() == nil && !enough.Load() {
-				n := int(next.Add(1))
-				if n > len(paths) {
-					return
-				} else if !v.mayMatch(ix.tree.Root() + "/" + paths[n-1]) {
-					continue
-				}
-				if e, ok := ix.tree.Stat(paths[n-1]); !ok || !e.Mode.IsRegular() {
-					continue // A shard outlives its files.
-				}
-				mu.Lock()
-				kept = append(kept, paths[n-1])
-				count := len(kept)
-				mu.Unlock()
-				if count > maxCandidates || count > firstFew && count*len(paths)/n > maxCandidates {
-					enough.Store(true)
-				}
-			}
-		})
+// completes reports whether the current chunk holds what a pattern has not found in those before.
+func (v *verifier) completes(p *pattern, found *[maxNeeds]bool) bool {
+	for _, n := range p.needs {
+		found[n.id] = found[n.id] || n.in(v.prepared(n.form)) || n.form == folded && v.odd
 	}
-	workers.Wait()
-	if err := ctx.Err(); err != nil {
-		return nil, err
+	return p.holds(func(n *need) bool { return found[n.id] })
+}
+
+func (v *verifier) prepared(f form) []byte {
+	switch chunk := v.forms[plain]; {
+	case len(v.forms[f]) > 0:
+	case f == folded:
+		v.forms[f], v.odd = fold(v.forms[f], chunk), foldsOddly(chunk)
+	case f == narrowed:
+		v.forms[f] = narrowAll(v.forms[f], chunk)
 	}
-	if read := int(next.Load()); read < len(paths) {
-		s.through = paths[read-1]
-	}
-	return kept, nil
+	return v.forms[f]
 }

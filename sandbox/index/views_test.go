@@ -141,7 +141,7 @@ func CheckFirstFew(t *testing.T, worker Worker) {
 			differing = append(differing, filepath.Dir(path))
 		}
 		call := call{Tool: "grep", Path: rapid.SampledFrom([]string{"", "", "a", "a.b"}).Draw(t, "folder")}
-		if call.Pattern = rapid.SampledFrom([]string{"common", `\d;`, `[0-6];`, `common \d*77;`, `\d77;`, "*.go", "*7.go"}).Draw(t, "pattern"); call.Pattern[0] == '*' {
+		if call.Pattern = rapid.SampledFrom([]string{"common", `\d;`, `[0-6];`, `common \d*77;`, `\d77;`, `[0-4]\d{2}7;`, `.{12}`, `\w+ .{5}`, "*.go", "*7.go"}).Draw(t, "pattern"); call.Pattern[0] == '*' {
 			call.Tool = "glob"
 		}
 		candidates, err := c.index.Candidates(t.Context(), call.Tool, call.arguments(), c.root, differing)

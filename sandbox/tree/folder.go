@@ -3,6 +3,7 @@ package tree
 import (
 	"maps"
 	"slices"
+	"sort"
 	"strings"
 
 	"github.com/covey-dev/covey/sandbox/tree/ignore"
@@ -102,14 +103,19 @@ func (f *folder) each(visit func(*folder)) {
 }
 
 // inOrder is Tree.Paths for f. It reports whether visit wants more.
-func (f *folder) inOrder(visit func(prefix, name string) bool) bool {
+func (f *folder) inOrder(after string, visit func(prefix, name string) bool) bool {
 	folders := slices.SortedFunc(maps.Values(f.folders), func(a, b *folder) int { return strings.Compare(a.prefix, b.prefix) })
-	for files := f.files; len(files)+len(folders) > 0; {
+	files := f.files
+	if rest, inside := strings.CutPrefix(after, f.prefix); inside {
+		files = files[sort.Search(len(files), func(i int) bool { return files[i].name > rest }):]
+	}
+	folders = slices.DeleteFunc(folders, func(sub *folder) bool { return sub.prefix < after && !strings.HasPrefix(after, sub.prefix) })
+	for len(files)+len(folders) > 0 {
 		var more bool
 		if len(folders) == 0 || len(files) > 0 && files[0].name < folders[0].prefix[len(f.prefix):] {
 			more, files = visit(f.prefix, files[0].name), files[1:]
 		} else {
-			more, folders = folders[0].inOrder(visit), folders[1:]
+			more, folders = folders[0].inOrder(after, visit), folders[1:]
 		}
 		if !more {
 			return false

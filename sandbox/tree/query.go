@@ -60,12 +60,13 @@ func (t *Tree) folderAt(path string) *folder {
 }
 
 // Paths calls visit with the folder, as "" or "a/b/", and the name of each file below a folder, in the
-// order of their paths and much faster than FilesIn, until visit returns false. visit must not call the tree.
-func (t *Tree) Paths(path string, visit func(prefix, name string) bool) {
+// order of their paths and much faster than FilesIn, until visit returns false. It begins past the path
+// after, which is "" or lies in the folder. visit must not call the tree.
+func (t *Tree) Paths(path, after string, visit func(prefix, name string) bool) {
 	t.mu.RLock()
 	defer t.mu.RUnlock()
 	if top := t.folderAt(path); top != nil {
-		top.inOrder(visit)
+		top.inOrder(after, visit)
 	}
 }
 
