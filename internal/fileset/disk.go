@@ -7,6 +7,7 @@ import (
 	"path/filepath"
 	"strings"
 
+	"golang.org/x/sync/errgroup"
 	"golang.org/x/sys/unix"
 
 	coveyv1 "github.com/covey-dev/covey/proto/covey/v1"
@@ -111,8 +112,8 @@ func load(path string, version *coveyv1.FileVersion) (content []byte, err error)
 	return content, err
 }
 
-// create makes a file or link at temp that is ready to be renamed over path.
-func create(temp, path string, version *coveyv1.FileVersion, content io.Reader) error {
+// create makes a file or link at temp that is ready to be renamed over path once flushes have ended.
+func create(temp, path string, version *coveyv1.FileVersion, content io.Reader, flushes *errgroup.Group) error {
 	old, err := lstat(path)
 	replaces := err == nil && old.Mode&unix.S_IFMT == unix.S_IFREG
 	return at(temp, func(folder int, name string) error {
@@ -135,13 +136,20 @@ func create(temp, path string, version *coveyv1.FileVersion, content io.Reader) 
 			// Only root can give a file away, but anyone can keep a group that they are in.
 			_ = file.Chown(-1, int(old.Gid))
 			_ = file.Chown(int(old.Uid), -1)
-			// Without this, a power cut could leave neither version.
-			err = errors.Join(err, unix.Fsync(int(file.Fd())))
 		}
 		if err == nil {
 			err = checkHash(file, version)
 		}
-		return errors.Join(err, unix.Fchmod(int(file.Fd()), version.GetMode()&^unix.S_IFMT), file.Close())
+		if err = errors.Join(err, unix.Fchmod(int(file.Fd()), version.GetMode()&^unix.S_IFMT)); err != nil || !replaces {
+			return errors.Join(err, file.Close())
+		}
+		flushes.Go(func() error { // Without this, a power cut could leave neither version.
+			if err := errors.Join(unix.Fsync(int(file.Fd())), file.Close()); err != nil {
+				return &os.PathError{Op: "write", Path: path, Err: err}
+			}
+			return nil
+		})
+		return nil
 	})
 }
 

@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 	"slices"
 
+	"golang.org/x/sync/errgroup"
 	"golang.org/x/sys/unix"
 
 	workerv1 "github.com/covey-dev/covey/proto/covey/worker/v1"
@@ -17,15 +18,24 @@ import (
 type transaction struct {
 	open func(*workerv1.Write) (io.ReadCloser, error)
 	undo []func() error
+	// flushes run side by side, since a file system serves many of them in one commit.
+	flushes errgroup.Group
 }
+
+const maxFlushes = 64
 
 // run stages every new version before it touches any path, so that a full or read-only disk is
 // met while there is nothing to take back.
 func (t *transaction) run(steps []step) error {
+	t.flushes.SetLimit(maxFlushes)
 	for _, s := range steps {
 		if err := t.stage(s); err != nil {
+			_ = t.flushes.Wait()
 			return s.failed(err)
 		}
+	}
+	if err := t.flushes.Wait(); err != nil {
+		return err
 	}
 	for i, s := range steps {
 		if err := t.commit(s, i == len(steps)-1); err != nil {
@@ -65,7 +75,7 @@ func (t *transaction) stage(s step) error {
 		return err
 	}
 	defer content.Close()
-	err = create(s.temp, s.path, s.After, content)
+	err = create(s.temp, s.path, s.After, content, &t.flushes)
 	if _, absent := lstat(s.temp); absent == nil {
 		t.undo = append(t.undo, func() error { return removeFile(s.temp) })
 	}
@@ -92,7 +102,7 @@ func (t *transaction) commit(s step, last bool) error {
 		return err
 	}
 	return t.done(rename(s.temp, s.path), func() error {
-		if err := create(s.temp, s.path, s.Before, bytes.NewReader(old)); err != nil {
+		if err := errors.Join(create(s.temp, s.path, s.Before, bytes.NewReader(old), &t.flushes), t.flushes.Wait()); err != nil {
 			return err
 		}
 		return rename(s.temp, s.path)
