@@ -20,6 +20,19 @@ func (b *bench) hardSearches() {
 		b.told(name, search.want)
 		b.report("grep: "+search.what, "%d ms; ripgrep takes %d ms", gaps[0].Milliseconds(), b.ripgrep(search.pattern).Milliseconds())
 	}
+
+	var tasks s.Reply
+	var alone time.Duration
+	for i := range 16 {
+		child, pattern := fmt.Sprint("seek", i), fmt.Sprintf(`\d{%d}`, 12+i)
+		b.Model.Script(child, s.Call("grep", s.Args{"pattern": pattern}))
+		tasks.Calls, alone = append(tasks.Calls, s.Task(child).Calls...), alone+b.ripgrep(pattern)
+	}
+	took, _ := b.run("seekers", tasks)
+	for i := range 16 {
+		b.told(fmt.Sprint("seek", i), "No matches")
+	}
+	b.report("16 subagents, each with another such pattern", "%d ms; ripgrep takes %d ms", took.Milliseconds(), alone.Milliseconds())
 }
 
 func (b *bench) ripgrep(pattern string) time.Duration {

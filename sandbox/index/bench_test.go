@@ -5,15 +5,21 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"os"
+	"os/exec"
 	"runtime"
 	"strings"
 	"sync"
 	"syscall"
 	"testing"
 	"time"
+
+	"github.com/covey-dev/covey/sandbox/tree"
 )
 
-var benchFiles = flag.Int("files", 10_000, "how many files the benchmarks' repository has")
+var (
+	benchFiles  = flag.Int("files", 10_000, "how many files the benchmarks' repository has")
+	benchFolder = flag.String("folder", "", "a real checkout for BenchmarkScan")
+)
 
 // timed reports processor time as well, which a busy machine disturbs less.
 func timed(b *testing.B, name string, step func(i int)) {
@@ -78,4 +84,41 @@ func BenchmarkRepository(b *testing.B) {
 		grep(i)
 	})
 	timed(b, "glob", func(int) { c.candidates(call{Tool: "glob", Pattern: "**/77.c"}) })
+}
+
+// BenchmarkScan times, beside ripgrep, rare patterns that the filters cannot narrow.
+func BenchmarkScan(b *testing.B) {
+	if *benchFolder == "" {
+		b.Skip("needs -folder")
+	}
+	files, err := tree.Open(*benchFolder)
+	if err != nil {
+		b.Fatal(err)
+	}
+	defer files.Close()
+	ix := open(files, b.TempDir(), time.Hour, never)
+	defer ix.Close()
+	scan := func(pattern string) {
+		found, err := ix.Candidates(b.Context(), "grep", call{Pattern: pattern}.arguments(), files.Root(), nil)
+		if err != nil || found == nil || len(found.Through) > 0 {
+			b.Errorf("%s was not read to the end: %v", pattern, err)
+		}
+	}
+	patterns := []string{`\d{30}`, `\d{3}-\d{3}-\d{4}`, `0x[0-9a-f]{24}`, `[a-f][g-k]\d[A-F]_`, `\w+_qq\b`, `\bqzx\b`, `(?i)\bsea\b`, `\t \t+ \t`}
+	scan(patterns[0]) // It fills the page cache.
+	for _, pattern := range patterns {
+		timed(b, pattern, func(int) { scan(pattern) })
+		b.Run(pattern+" by ripgrep", func(b *testing.B) {
+			for b.Loop() {
+				_ = exec.Command("rg", "--no-config", "--crlf", "-l", "-e", pattern, files.Root()).Run() // It fails when nothing matches.
+			}
+		})
+	}
+	timed(b, "all at once", func(int) {
+		var searches sync.WaitGroup
+		for _, pattern := range patterns {
+			searches.Go(func() { scan(pattern) })
+		}
+		searches.Wait()
+	})
 }
