@@ -1,6 +1,8 @@
 package index
 
 import (
+	"fmt"
+	"maps"
 	"os/exec"
 	"path/filepath"
 	"slices"
@@ -97,11 +99,20 @@ func TestCandidatesCoverRipgrepsMatchesOfPatternsWithNoText(t *testing.T) {
 	needRipgrep(t)
 	c := newCheckout(t)
 	characters := []string{"a", "k", "K", "K", "1", "٣", "\u2003", "é", "_", "-", "]", " ", "\v", "\r", "\n", "\r\n", "\x80", "\xe2\x82", "😀"}
-	for i := range firstFew - 1 {
+	for i := range firstFew - 10 {
 		mark := map[bool]string{true: "\ufeff"}[i%9 == 0]
 		c.write(strconv.Itoa(i), mark+joined(characters, 1, 3+i%12, "").Example(i))
 	}
+	edges := map[string]string{"^q": "\ufeffq", `x\d+y`: "x123y", `x\d{1,2}z`: "x12z", `\bw\b`: "v\x80w", "u$": "u\r\n", "j.j": "j😀j", `\d{33}t`: strings.Repeat("٣", 34) + "t"}
+	for i, content := range slices.Sorted(maps.Values(edges)) {
+		c.write(fmt.Sprint("edge", i), content)
+	}
 	c.open(0)
+	for pattern := range edges {
+		if !c.compare(pattern) {
+			t.Errorf("%s showed nothing", pattern)
+		}
+	}
 	atom := rapid.SampledFrom([]string{
 		"a", "k", "K", "K", "1", "é", "-", " ", "😀", ".", `\w`, `\W`, `\d`, `\D`, `\s`, `\S`, `\b`, `\b`, `\B`, "^", "$", `\A`, `\z`, `\v`, `\x4b`, `\x{212a}`, `\pL`, `\P{Lu}`,
 		"[a-k]", "[^a-k]", `[^\S]`, `[^\W\d]`, "[]-a]", "[_-]", `[\d\-]`, `[\s\\]`, "[[:upper:]]", "[[:^lower:]]", "[[:space:]]", "[é-ü1]", `[\w--k]`, "[a-k~~k-z]", `[^\x00-\x7f]`,

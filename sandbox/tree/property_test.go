@@ -62,6 +62,11 @@ func TestListingEqualsGitsAfterAnyChanges(t *testing.T) {
 				}
 			}
 			listed := paths(tree)
+			after, past := path.Draw(t, "after"), []string(nil)
+			tree.Paths("", after, func(prefix, name string) bool { past = append(past, prefix+name); return true })
+			if want := slices.DeleteFunc(slices.Sorted(slices.Values(listed)), func(p string) bool { return p <= after }); !slices.Equal(past, want) {
+				t.Fatalf("past %q are %q, want %q", after, past, want)
+			}
 			for _, path := range listed {
 				if content, ok := known[path]; !ok || content != c.content(path) || len(known) != len(listed) {
 					t.Fatalf("Since gave %q, which leaves %q for %q", changed, known, listed)
