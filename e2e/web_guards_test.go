@@ -136,6 +136,11 @@ func TestWebClientThatNeverReadsHoldsNothingUp(t *testing.T) {
 	l.contains(l.expect(http.StatusOK, coveyAPI+"ListEvents", l.token, naming(id)), words+s.Answer("root"))
 }
 
+func TestWebDesktopSaysWhenTheBrowserFails(t *testing.T) {
+	u := newUser(t)
+	u.contains(u.exits(1, "desktop", "--browser", "false").Stderr, "false ended at once")
+}
+
 func TestWebDesktopKeepsTheTokenOffTheCommandLine(t *testing.T) {
 	u := newUser(t)
 	browser := filepath.Join(u.Home, "browser")

@@ -12,6 +12,7 @@ import (
 	"runtime"
 	"strings"
 	"syscall"
+	"time"
 
 	"github.com/spf13/cobra"
 
@@ -93,6 +94,9 @@ func (a *app) consoleAddress(ctx context.Context, port uint16) (string, error) {
 	return opened.GetUrl() + "/#token=" + opened.GetToken(), err
 }
 
+// failsWithin is how long a browser is watched for a failure to start.
+const failsWithin = 2 * time.Second
+
 // launch starts a browser that outlives this command. It goes by way of a private file, because other
 // users can read a command line.
 func (a *app) launch(address, program, flag string) error {
@@ -103,5 +107,17 @@ func (a *app) launch(address, program, flag string) error {
 	}
 	browser := exec.Command(program, flag+(&url.URL{Scheme: "file", Path: page}).String())
 	browser.Env, browser.SysProcAttr = a.env, &syscall.SysProcAttr{Setsid: true}
-	return browser.Start()
+	if err := browser.Start(); err != nil {
+		return err
+	}
+	ended := make(chan error, 1)
+	go func() { ended <- browser.Wait() }()
+	select {
+	case err := <-ended: // One that hands the page to a running browser ends well.
+		if err != nil {
+			return fmt.Errorf("%s ended at once, as it does with no display: %w", program, err)
+		}
+	case <-time.After(failsWithin):
+	}
+	return nil
 }
