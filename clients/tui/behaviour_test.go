@@ -253,6 +253,16 @@ func TestAStoppedDaemonIsAwaited(t *testing.T) {
 	u.lacks("coveyd was stopped")
 }
 
+func TestTheRecentModelsIncludeTheDefaultThatWasLeft(t *testing.T) {
+	u := newUser(t)
+	u.start(nil)
+	u.enter("/models")
+	u.enter("small")
+	u.shows("build  acme/small")
+	u.press("f2")
+	u.shows("build  acme/large")
+}
+
 func TestTheMouseUnfoldsAndCopies(t *testing.T) {
 	u := newUser(t)
 	u.log("root", append([]proto.Message{says("copy 日本語 please")}, work("")...)...)

@@ -127,7 +127,12 @@ func (m *model) pickModel(query string) {
 		}
 		items = append(items, item{label: model.GetId(), note: strings.Join(facts, "  "), current: model.GetId() == current, pick: func() {
 			m.Model, m.variant = model.GetId(), ""
-			m.remember(func(memory *prefs.Memory) { memory.Chose(model.GetId()) })
+			m.remember(func(memory *prefs.Memory) {
+				if current != "" { // It may be a default that was never chosen, and f2 must lead back to it.
+					memory.Chose(current)
+				}
+				memory.Chose(model.GetId())
+			})
 			m.begin()
 		}})
 	}

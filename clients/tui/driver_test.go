@@ -107,7 +107,7 @@ func (u *user) pause() {
 func (u *user) press(keys ...string) {
 	named := map[string]rune{
 		"enter": tea.KeyEnter, "esc": tea.KeyEscape, "tab": tea.KeyTab, "up": tea.KeyUp, "down": tea.KeyDown, "right": tea.KeyRight,
-		"pgup": tea.KeyPgUp, "pgdown": tea.KeyPgDown, "end": tea.KeyEnd, "f1": tea.KeyF1,
+		"pgup": tea.KeyPgUp, "pgdown": tea.KeyPgDown, "end": tea.KeyEnd, "f1": tea.KeyF1, "f2": tea.KeyF2,
 	}
 	for _, name := range keys {
 		var key tea.KeyPressMsg
