@@ -25,7 +25,7 @@ func TestTheConsoleSignsInAndAdministersATenant(t *testing.T) {
 	entries.SetLimit(256)
 	for i := range 10_001 { // one more than the audit page keeps
 		entries.Go(func() error {
-			return w.log.Store.Audit(t.Context(), "red", &coveyv1.AuditEntry{Id: fmt.Sprint(i), Actor: "earlier", Action: "Cancel", Outcome: "OK"})
+			return w.log.Audit(t.Context(), "red", &coveyv1.AuditEntry{Id: fmt.Sprint(i), Actor: "earlier", Action: "Cancel", Outcome: "OK"})
 		})
 	}
 	check(t, entries.Wait())
