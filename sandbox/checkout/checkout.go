@@ -5,8 +5,6 @@ package checkout
 
 import (
 	"crypto/rand"
-	"slices"
-	"strings"
 
 	"github.com/covey-dev/covey/internal/config"
 	"github.com/covey-dev/covey/sandbox/layer"
@@ -23,6 +21,7 @@ type Checkout struct {
 	recorder recorder
 	freezer  freezer
 	denied   deniedFiles
+	drift    drift
 }
 
 // Open begins to list root. Versions go into store, layers into pool, and what is known of the
@@ -36,6 +35,7 @@ func Open(root string, env config.Env, store *snapshot.Store, pool layer.Pool, s
 		Tree: t, name: rand.Text(),
 		recorder: recorder{tree: t, store: store, env: env},
 		freezer:  freezer{tree: t, pool: pool, dir: stateDir},
+		drift:    drift{anchors: map[view.Moment]*anchor{}, vanished: map[string][]string{}},
 	}, nil
 }
 
@@ -45,20 +45,6 @@ func (c *Checkout) Close() error {
 	defer c.recorder.mu.Unlock()
 	c.recorder.dropBaseline()
 	return c.Tree.Close()
-}
-
-// ChangedSince lists, sorted, the files and folders that may have changed since an origin was frozen, as of
-// the tree's last Sync. ok is false if that is no longer known.
-func (c *Checkout) ChangedSince(moment view.Moment) (paths []string, ok bool) {
-	if moment.Watcher != c.name {
-		return nil, false
-	}
-	paths, ok = c.Tree.Since(tree.Cursor(moment.Cursor))
-	for i, path := range paths {
-		paths[i] = strings.TrimSuffix(path, "/")
-	}
-	slices.Sort(paths)
-	return paths, ok
 }
 
 // Covers reports whether undo covers a path that holds, or held, size bytes.

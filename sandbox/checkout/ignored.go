@@ -16,6 +16,9 @@ import (
 // A larger one takes a mount in each view, which the many small ones of some languages must not.
 const maxFrozenFolder = 200
 
+// ignoredKind begins the name of a layer of ignored files.
+const ignoredKind = "ignored"
+
 // freezeIgnored returns the layer, if any, of ignored files and small ignored folders. It adds the
 // large folders to origin, and leaves an empty folder in the layer for each.
 func (f *freezer) freezeIgnored(ctx context.Context, origin *view.Origin) ([]string, error) {
@@ -37,7 +40,7 @@ func (f *freezer) freezeIgnored(ctx context.Context, origin *view.Origin) ([]str
 	}
 	var namer layer.Namer
 	addAll(&namer, root, paths, true)
-	name := namer.Name("ignored")
+	name := namer.Name(ignoredKind)
 	return []string{name}, f.pool.Make(name, func(folder string) error {
 		return (&layer.Copy{From: root, To: folder, MayShare: func(string) bool { return true }}).Run(ctx, paths)
 	})

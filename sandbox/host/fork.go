@@ -143,7 +143,7 @@ func (at *place) addedSince(ctx context.Context, child *view.View) func() []stri
 			paths = differences.Files
 		} else if _, err := at.checkout.Tree.Sync(ctx); err == nil {
 			var known bool
-			if paths, known = at.checkout.ChangedSince(child.State().Moment); !known {
+			if paths, known = at.checkout.ChangedSince(ctx, child.State().Origin); !known {
 				for entry := range at.checkout.Tree.Files() {
 					paths = append(paths, entry.Path)
 				}

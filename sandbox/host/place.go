@@ -143,16 +143,16 @@ func (at *place) candidates(ctx context.Context, call *workerv1.Call) (*workerv1
 		return nil, nil
 	}
 	own.Git = slices.DeleteFunc(own.Git, func(name string) bool { return name == ".git" })
-	moment := at.view.State().Moment
+	origin := at.view.State().Origin
 	_, syncErr := at.checkout.Tree.Sync(ctx)
-	since, known := at.checkout.ChangedSince(moment)
+	since, known := at.checkout.ChangedSince(ctx, origin)
 	if syncErr != nil || !known {
 		return nil, ctx.Err()
 	}
 	differing := slices.Concat(own.Files, own.Ignored, own.Git, inherited, since)
 	candidates, err := at.index.Candidates(ctx, call.Tool, call.Arguments, at.sandbox.Directory, differing)
 	// The index may have taken in later changes to the checkout, which the view does not have.
-	later, known := at.checkout.ChangedSince(moment)
+	later, known := at.checkout.ChangedSince(ctx, origin)
 	if candidates == nil || !known {
 		return nil, err
 	}
