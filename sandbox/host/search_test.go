@@ -74,6 +74,7 @@ func TestAViewsSearchIsNarrowedAndShowsItsOwnMomentEvenAfterARestart(t *testing.
 			w.fork(w.root, fmt.Sprint("c", i))
 		}
 		w.restart()
+		w.fork(w.root, "last")
 		check()
 	})
 }
