@@ -170,10 +170,11 @@ func (w *world) user(script string) string {
 	return strings.TrimSpace(string(out))
 }
 
-// commit makes a repository of what a script leaves, old enough for git to trust its index.
+// commit makes a repository of what a script leaves, old enough for git to trust its index. That
+// can hide a second script's change from git, which --renormalize makes it read.
 func (w *world) commit(script string) {
 	w.Helper()
-	w.user("git init -qb main; " + script + "\nfind . -name .git -prune -o -exec touch -h -d '1 hour ago' {} +; git add -A; git commit -qm start --allow-empty")
+	w.user("git init -qb main; " + script + "\nfind . -name .git -prune -o -exec touch -h -d '1 hour ago' {} +; git add -A; git add -u --renormalize; git commit -qm start --allow-empty")
 }
 
 func (w *world) waitFor(what string, holds func() bool) {
