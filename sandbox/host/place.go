@@ -5,16 +5,13 @@ import (
 	"encoding/json"
 	"path/filepath"
 	"slices"
-	"strings"
 	"time"
 
-	"golang.org/x/sys/unix"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 
 	"github.com/covey-dev/covey/internal/config"
 	hostv1 "github.com/covey-dev/covey/proto/covey/host/v1"
-	workerv1 "github.com/covey-dev/covey/proto/covey/worker/v1"
 	"github.com/covey-dev/covey/sandbox"
 	"github.com/covey-dev/covey/sandbox/checkout"
 	"github.com/covey-dev/covey/sandbox/layer"
@@ -128,61 +125,6 @@ func (at *place) hidden(ctx context.Context) (hidden []string, err error) {
 		}
 	}
 	return hidden, err
-}
-
-// candidates narrows a search, or returns nil if the worker must walk.
-func (at *place) candidates(ctx context.Context, call *workerv1.Call) (*workerv1.Candidates, error) {
-	if at.held != nil {
-		return at.baseCandidates(ctx, call)
-	} else if at.view == nil {
-		return at.index.Candidates(ctx, call.Tool, call.Arguments, at.sandbox.Directory, nil)
-	}
-	own, ownErr := at.view.Differences(at.rules())
-	inherited, inheritedErr := at.view.Inherited()
-	if ownErr != nil || inheritedErr != nil {
-		return nil, nil
-	}
-	own.Git = slices.DeleteFunc(own.Git, func(name string) bool { return name == ".git" })
-	origin := at.view.State().Origin
-	_, syncErr := at.checkout.Tree.Sync(ctx)
-	since, known := at.checkout.ChangedSince(ctx, origin)
-	if syncErr != nil || !known {
-		return nil, ctx.Err()
-	}
-	differing := slices.Concat(own.Files, own.Ignored, own.Git, inherited, since)
-	candidates, err := at.index.Candidates(ctx, call.Tool, call.Arguments, at.sandbox.Directory, differing)
-	// The index may have taken in later changes to the checkout, which the view does not have.
-	later, known := at.checkout.ChangedSince(ctx, origin)
-	if candidates == nil || !known {
-		return nil, err
-	}
-	for _, name := range later {
-		if _, covered := slices.BinarySearch(since, name); covered {
-			continue
-		}
-		if strings.HasSuffix(name, "ignore") {
-			return nil, nil
-		}
-		candidates.Paths = append(candidates.Paths, []byte(name))
-	}
-	if mayMatch := at.index.Sieve(call.Tool, call.Arguments, at.sandbox.Directory); mayMatch != nil {
-		// Each file that a sibling has had merged is a candidate, and would cost the worker a walk to it.
-		candidates.Paths = slices.DeleteFunc(candidates.Paths, func(name []byte) bool {
-			frozen := at.frozenFile(string(name))
-			return frozen != "" && !mayMatch(frozen)
-		})
-	}
-	return candidates, nil
-}
-
-// frozenFile returns where a regular file of the view lies, if that is in a layer that never changes.
-func (at *place) frozenFile(name string) string {
-	shown, _ := at.view.Files().Find(name)
-	below, _ := at.view.Below().Find(name)
-	if shown.Path != below.Path || shown.Stat.Mode&unix.S_IFMT != unix.S_IFREG || at.live(name) {
-		return ""
-	}
-	return shown.Path
 }
 
 // live reports whether the view shows a path straight from the checkout.

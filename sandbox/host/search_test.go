@@ -1,7 +1,6 @@
 package host
 
 import (
-	"fmt"
 	"slices"
 	"strings"
 	"testing"
@@ -37,44 +36,5 @@ func TestABasesIndexNarrowsSearchesAndMissesNoLayer(t *testing.T) {
 				f.Errorf("a search of %q has the candidates %v", folder, candidates)
 			}
 		}
-	})
-}
-
-func TestAViewsSearchIsNarrowedAndShowsItsOwnMomentEvenAfterARestart(t *testing.T) {
-	eachKind(t, func(w *world) {
-		w.commit(`mkdir d; for i in $(seq 200); do echo hay >d/hay$i; done; echo needle | tee d/base d/gone d/edited; printf 'made\n*.log\n' >.gitignore; echo '!made' >.ignore`)
-		w.user(`mkdir made; echo needle | tee made/output skipped.log; sleep 0.05`)
-		w.fork(w.root, "first")
-		w.user(`echo needle >d/layered; sleep 0.05`)
-		child := w.fork(w.root, "child")
-		w.sh(child, `echo needle >d/own`)
-		w.user(`rm -r made skipped.log d/gone; echo hay >d/edited; echo needle >d/later`)
-		check := func() {
-			w.Helper()
-			search := request(child, "grep", "pattern", "needle")
-			output := w.run(search).Output
-			found := slices.DeleteFunc(strings.Fields("base edited gone later layered output own skipped.log"), func(name string) bool { return !strings.Contains(output, name+":") })
-			w.equal(strings.Join(found, " "), "base edited gone layered output own")
-			at, err := w.host.place(child)
-			w.must(err)
-			candidates, err := at.candidates(w.Context(), search.Call)
-			// In a copy, whatever was copied in the last moment is a candidate too.
-			if w.must(err); candidates == nil || w.kind == "overlay" && len(candidates.Paths) > 12 {
-				w.Errorf("the candidates are %v", candidates)
-			}
-		}
-		check()
-		w.restart()
-		check()
-		w.user(`rm d/base`)
-		check()
-
-		for i := range 14 { // The child's top layer leaves the chain.
-			w.user(fmt.Sprintf("rm -f d/layered; echo %d >count", i))
-			w.fork(w.root, fmt.Sprint("c", i))
-		}
-		w.restart()
-		w.fork(w.root, "last")
-		check()
 	})
 }

@@ -137,24 +137,30 @@ func (ix *Index) page(s *search, after string, limit int) (paths []string) {
 func (s *search) changedRules() []string {
 	var prefixes []string
 	for _, differs := range s.differing {
-		prefix, name := path.Split(path.Clean(differs))
-		if name == ".git" || name == ".gitignore" || slices.Contains(overriders[:], name) {
+		if prefix, name := path.Split(path.Clean(differs)); holdsRules(name) {
 			prefixes = append(prefixes, prefix)
 		}
 	}
 	return prefixes
 }
 
+func holdsRules(file string) bool {
+	name := path.Base(file)
+	return name == ".git" || name == ".gitignore" || slices.Contains(overriders[:], name)
+}
+
 func (s *search) selects(file string) bool {
 	return strings.HasPrefix(file, s.scope) && s.glob.matches(path.Split(file[len(s.scope):]))
 }
 
-// Sieve returns a test of whether the regular file at an absolute path may match a call, for files
-// that the index does not hold. It returns nil if every file may.
-func (ix *Index) Sieve(tool, arguments, directory string) func(file string) bool {
-	s := parseSearch(ix.tree.Root(), tool, arguments, directory, nil)
-	if s == nil || s.pattern == nil {
-		return nil
+// Sieve returns a test of whether a differing path can bear on a call. The test takes the path, and where
+// the view's regular file there lies, or "" if the view has nothing there.
+func (ix *Index) Sieve(tool, arguments, directory string) func(name, file string) bool {
+	s, v := parseSearch(ix.tree.Root(), tool, arguments, directory, nil), new(verifier)
+	return func(name, file string) bool {
+		if s == nil || holdsRules(name) || strings.HasPrefix(s.scope, name+"/") {
+			return true
+		}
+		return file != "" && s.selects(name) && (s.pattern == nil || v.test(s.pattern)(file))
 	}
-	return new(verifier).test(s.pattern)
 }

@@ -46,6 +46,22 @@ func (s Stack) Find(name string) (Node, error) {
 	return s.child(path.Base(name))
 }
 
+// Finder returns a Find that remembers folders, for many paths in a stack that does not change.
+func (s Stack) Finder() (find func(name string) (Node, error)) {
+	folders := map[string]Stack{".": s}
+	return func(name string) (Node, error) {
+		parent := path.Dir(name)
+		if _, known := folders[parent]; !known {
+			node, err := find(parent)
+			if err != nil {
+				return Node{}, err
+			}
+			folders[parent] = node.Folders
+		}
+		return folders[parent].child(path.Base(name))
+	}
+}
+
 func (s Stack) child(name string) (Node, error) {
 	var node Node
 	for i, folder := range s {
