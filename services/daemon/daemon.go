@@ -137,7 +137,8 @@ func Run(ctx context.Context, opts Options) error {
 			return nil, err
 		}
 		c, err := client.Dial(client.Options{
-			HostPort: server.Address, Namespace: embedded.Namespace, ConnectionOptions: client.ConnectionOptions{TLS: server.TLS},
+			HostPort: server.Address, Namespace: embedded.Namespace,
+			ConnectionOptions: client.ConnectionOptions{TLS: server.TLS, GrpcCompression: &client.GrpcCompressionNone{}},
 			Logger: sdklog.NewStructuredLogger(slog.Default()), Interceptors: tracing.Temporal, WorkerHeartbeatInterval: -1,
 		})
 		if err != nil {
