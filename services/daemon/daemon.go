@@ -139,7 +139,7 @@ func Run(ctx context.Context, opts Options) error {
 		c, err := client.Dial(client.Options{
 			HostPort: server.Address, Namespace: embedded.Namespace,
 			ConnectionOptions: client.ConnectionOptions{TLS: server.TLS, GrpcCompression: &client.GrpcCompressionNone{}},
-			Logger: sdklog.NewStructuredLogger(slog.Default()), Interceptors: tracing.Temporal, WorkerHeartbeatInterval: -1,
+			Logger:            sdklog.NewStructuredLogger(slog.Default()), Interceptors: tracing.Temporal, WorkerHeartbeatInterval: -1,
 		})
 		if err != nil {
 			return nil, fmt.Errorf("connect to Temporal: %w", err)
